@@ -1,0 +1,52 @@
+"""A base model's ``model.json``: what it is, readable without torch."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import pydantic
+
+from fscil_demo.errors import FscilError
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "model.json"
+
+
+@dataclass(frozen=True)
+class EncoderNames:
+    """Encoders by name: open_clip's ``architecture/tag`` and timm's names, or ``local-dir:FOLDER``."""
+
+    clip: str = "ViT-B-32-quickgelu/openai"
+    vision: tuple[str, ...] = ("vit_small_patch14_dinov2.lvd142m",)
+
+
+class Manifest(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
+    """Everything in a base model that is not a tensor."""
+
+    format_version: int = FORMAT_VERSION
+    method: str
+    encoders: EncoderNames
+    classes: tuple[str, ...] = pydantic.Field(min_length=2)
+    settings: dict[str, float]
+    training_photos: int
+    tensors_sha256: str = ""
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Return the manifest of the base model in ``folder``."""
+    path = folder / MANIFEST_FILE
+    try:
+        content = json.loads(path.read_bytes())
+        if content["format_version"] > FORMAT_VERSION:
+            raise FscilError(
+                f"{path} has format version {content['format_version']}, and this FSCIL Demo reads up to "
+                f"{FORMAT_VERSION}. Upgrade to open it."
+            )
+        return Manifest.model_validate(content)
+    except OSError as error:
+        raise FscilError(
+            f"No base model in {folder}: {MANIFEST_FILE}: {error.strerror}. "
+            "Give a folder made by `python -m trainer train`."
+        ) from error
+    except (ValueError, LookupError, TypeError, RecursionError) as error:
+        raise FscilError(f"{path} is damaged ({error}). Copy or train the base model again.") from error

@@ -1,0 +1,1 @@
+"""Tensors only: encoders, prompts, the text graph, each method, and the base-model file."""

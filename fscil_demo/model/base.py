@@ -1,0 +1,52 @@
+"""The base model and its files: ``model.json`` and ``model.safetensors``."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import safetensors.torch
+from torch import Tensor
+
+from fscil_demo.errors import FscilError
+from fscil_demo.manifest import MANIFEST_FILE, Manifest, read_manifest
+
+TENSORS_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class BaseModel:
+    """What the base session left. docs/formats.md lists the tensors."""
+
+    manifest: Manifest
+    tensors: Mapping[str, Tensor]
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Tells base models apart, so that what one learned is never read by another."""
+        return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
+
+    @classmethod
+    def load(cls, folder: Path) -> "BaseModel":
+        """Read a base model. Nothing is unpickled."""
+        manifest, path = read_manifest(folder), folder / TENSORS_FILE
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise FscilError(f"Cannot read {path}: {error.strerror}. Copy or train the base model again.") from error
+        if hashlib.sha256(content).hexdigest() != manifest.tensors_sha256:
+            raise FscilError(f"{path} is damaged, or is another model's. Copy or train the base model again.")
+        return cls(manifest, safetensors.torch.load(content))
+
+    def save(self, folder: Path) -> None:
+        """Write the model. The manifest goes last, so a half-written model never loads."""
+        content = pack(self.tensors)
+        manifest = self.manifest.model_copy(update={"tensors_sha256": hashlib.sha256(content).hexdigest()})
+        (folder / TENSORS_FILE).write_bytes(content)
+        (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def pack(tensors: Mapping[str, Tensor]) -> bytes:
+    """Return the tensors in safetensors format."""
+    return safetensors.torch.save({name: tensor.detach().contiguous().clone() for name, tensor in tensors.items()})

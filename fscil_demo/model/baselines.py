@@ -1,0 +1,117 @@
+"""Methods to compare with: class means, zero-shot CLIP and BiMC. None of them refuses a photo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fscil_demo.errors import FscilError
+from fscil_demo.model.method import Method, Progress, Taught, Verdict, no_progress
+from fscil_demo.model.text import TextTower
+from fscil_demo.model.words import encode_names, encode_sentences
+
+_PLAIN_TEMPLATE = ("a photo of a {}.",)
+
+
+@dataclass(frozen=True)
+class _NearestPrototype:
+    prototypes: Tensor
+    scale: float
+
+    def score(self, features: Tensor) -> Verdict:
+        cosines = F.normalize(features, dim=-1) @ F.normalize(self.prototypes, dim=-1).T
+        return Verdict((self.scale * cosines).softmax(1), torch.ones(len(features)))
+
+
+class Means(Method):
+    """The nearest class mean, by cosine."""
+
+    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+        """There is nothing to learn beyond the features."""
+        _need_photos(lessons, "means")
+        return list(lessons)
+
+    def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
+        """Append the taught classes' means."""
+        return _NearestPrototype(torch.vstack([self.base.tensors["means"], *(t.features.mean(0) for t in taught)]), 32)
+
+
+class ZeroShot(Method):
+    """CLIP's nearest name. Photos are ignored."""
+
+    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+        """Encode the names."""
+        names = plain_names(self.encoders.text, [one.name for one in lessons])
+        return [replace(one, learned={"name": name}) for one, name in zip(lessons, names, strict=True)]
+
+    def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
+        """Append the taught classes' texts."""
+        texts = torch.vstack([self.base.tensors["name_texts"], *(one.learned["name"] for one in taught)])
+        return _NearestPrototype(texts, 100)
+
+
+class Bimc(Method):
+    """Bi-level modality calibration with its ensemble (Chen et al., CVPR 2025)."""
+
+    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+        """Encode the names and descriptions."""
+        _need_photos(lessons, "bimc")
+        return [replace(one, learned=bimc_texts(self.encoders.text, one.name, one.description)) for one in lessons]
+
+    def classifier(self, taught: Sequence[Taught]) -> "_BimcClassifier":
+        """Calibrate the new prototypes and pool the sessions' covariances."""
+        return _BimcClassifier(self, taught)
+
+
+class _BimcClassifier:
+    def __init__(self, method: Bimc, taught: Sequence[Taught]) -> None:
+        tensors, settings = method.base.tensors, method.base.manifest.settings
+        self._alpha, self._base_count = settings["alpha"], len(tensors["means"])
+        base = F.normalize(tensors["means"], dim=-1)
+        new = F.normalize(torch.vstack([base[:0], *(one.features.mean(0) for one in taught)]), dim=-1)
+        borrowed = F.normalize((16 * new @ base.T).softmax(1) @ base, dim=-1)
+        self.prototypes = torch.cat([base, F.normalize(0.9 * new + 0.1 * borrowed, dim=-1)])
+
+        names = torch.vstack([tensors["name_texts"], *(one.learned["name"] for one in taught)])
+        self._sentences = [*tensors["sentences"].split(tensors["sentence_counts"].tolist())]
+        self._sentences += [one.learned["sentences"] for one in taught]
+        descriptions = F.normalize(torch.stack([sentences.mean(0) for sentences in self._sentences]), dim=-1)
+        self._weights = F.normalize(torch.lerp(self.prototypes, (names + descriptions) / 2, settings["beta"]), dim=-1)
+
+        pooled = len(base) * _shrunk(tensors["total_covariance"], 1)
+        for session in {one.sessions[0] for one in taught}:
+            members = [one.features for one in taught if one.sessions[0] == session]
+            features = torch.cat(members)
+            pooled = pooled + len(members) * _shrunk(features.T.cov(correction=int(len(features) > 1)), 5)
+        self._whitening = torch.linalg.cholesky(torch.linalg.inv(pooled / len(names)))
+
+    def score(self, features: Tensor) -> Verdict:
+        distances = torch.cdist(features @ self._whitening, self.prototypes @ self._whitening).square()
+        by_spread = (-distances / features.shape[1]).softmax(1)
+        by_words = torch.stack([(features @ sentences.T).amax(1) for sentences in self._sentences], dim=1).softmax(1)
+        second = torch.cat([by_spread[:, : self._base_count], by_words[:, self._base_count :]], dim=1)
+        scores = self._alpha * (features @ self._weights.T).softmax(1) + (1 - self._alpha) * second
+        return Verdict(F.normalize(scores, p=1, dim=1), torch.ones(len(features)))
+
+
+def plain_names(tower: TextTower, names: Sequence[str]) -> Tensor:
+    """Return (names, dim) in the one template that the baselines' authors use."""
+    return encode_names(tower, names, _PLAIN_TEMPLATE)
+
+
+def bimc_texts(tower: TextTower, name: str, description: str) -> dict[str, Tensor]:
+    """Return a class's ``name`` feature and its ``sentences``; with no description, the name stands in."""
+    plain = plain_names(tower, [name])
+    return {"name": plain[0], "sentences": encode_sentences(tower, name, description) if description else plain}
+
+
+def _shrunk(covariance: Tensor, strength: float) -> Tensor:
+    return covariance + strength * covariance.diagonal().mean() * torch.eye(len(covariance))
+
+
+def _need_photos(lessons: Sequence[Taught], method: str) -> None:
+    for one in lessons:
+        if not len(one.features):
+            raise FscilError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -1,0 +1,26 @@
+"""Where the encoders run, and at what precision."""
+
+import os
+
+import torch
+
+from fscil_demo.errors import FscilError
+
+
+def choose_device() -> torch.device:
+    """Return the device named by ``FSCIL_DEVICE``, or else the first of CUDA, MPS and CPU that is there."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    choices = [name for name, there in present.items() if there]
+    name = os.environ.get("FSCIL_DEVICE") or choices[0]
+    if name not in choices:
+        raise FscilError(f"FSCIL_DEVICE is {name!r}, but this machine has: {', '.join(choices)}. Choose one of those.")
+    return torch.device(name)
+
+
+def choose_dtype(device: torch.device) -> torch.dtype:
+    """Return bfloat16 where the hardware computes in it; emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.bfloat16 if native else torch.float32

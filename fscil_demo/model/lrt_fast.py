@@ -1,0 +1,77 @@
+"""The default method: LRT's tuned prompts, text graph and fusion, on frozen encoders."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fscil_demo.model.base import BaseModel
+from fscil_demo.model.base_classes import BaseClasses
+from fscil_demo.model.fusion import FusedClassifier
+from fscil_demo.model.method import Method, Progress, Stage, Taught, no_progress
+from fscil_demo.model.prompts import tune_prompts
+from fscil_demo.model.settings import PARTS, Settings
+from fscil_demo.model.words import encode_descriptions, encode_names
+
+_CLASSES_AT_ONCE = 16
+_PICTURE_SCALE = 10.0
+
+
+class LrtFast(Method):
+    """Learns a class in a few steps on its own short prompt; all the rest is closed form."""
+
+    remembers_photos = True
+
+    def __init__(self, base: BaseModel) -> None:
+        super().__init__(base)
+        self.base_classes = BaseClasses(base.tensors, Settings(**base.manifest.settings))
+        self._negatives = base.tensors["negatives"].float()
+        self._negative_directions = self.base_classes.directions(self._negatives)
+        self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"])
+
+    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+        """Encode each class's words, and tune the prompts of those that have photos."""
+        progress(Stage("Reading the words"))
+        tower = self.encoders.text
+        names = encode_names(tower, [one.name for one in lessons])
+        descriptions = encode_descriptions(tower, [(one.name, one.description) for one in lessons])
+        learned = [
+            {"name": name, "description": description, "shift": torch.zeros_like(name)}
+            for name, description in zip(names, descriptions, strict=True)
+        ]
+        texts = self.base_classes.mix_texts(names, descriptions)
+        tunable = [i for i, one in enumerate(lessons) if len(one.features) and self._tunes_prompts]
+        for start in range(0, len(tunable), _CLASSES_AT_ONCE):
+            batch = tunable[start : start + _CLASSES_AT_ONCE]
+            prompts, shifts = self._tune([lessons[i] for i in batch], texts[batch], progress)
+            for index, prompt, shift in zip(batch, prompts, shifts, strict=True):
+                learned[index] |= {"prompt": prompt, "shift": shift}
+        return [replace(one, learned=each) for one, each in zip(lessons, learned, strict=True)]
+
+    def classifier(self, taught: Sequence[Taught]) -> FusedClassifier:
+        """Transfer prototypes over the graph and derive the rest of the score."""
+        return FusedClassifier(self.base_classes, taught)
+
+    def _tune(self, lessons: Sequence[Taught], texts: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
+        clip_part = self.base_classes.clip_part
+        return tune_prompts(
+            self.encoders.text,
+            [one.name for one in lessons],
+            texts,
+            own=torch.stack([clip_part(one.features).mean(0) for one in lessons]),
+            negatives=clip_part(self._negatives),
+            head_start=torch.stack([self._head_start(one.features) for one in lessons]),
+            on_loss=lambda loss: progress(Stage("Tuning the prompt", loss)),
+        )
+
+    def _head_start(self, features: Tensor) -> Tensor:
+        """Return (negatives,): each one's picture logit, less that of a photo left out of its own prototype."""
+        directions = self.base_classes.directions(features)
+        total = directions.sum(0)
+        if len(directions) > 1:
+            left_out = F.cosine_similarity(directions, total - directions).mean()
+        else:
+            left_out = self.base_classes.tightness.median()
+        return _PICTURE_SCALE * (self._negative_directions @ F.normalize(total, dim=0) - left_out)

@@ -1,0 +1,90 @@
+"""What ``lrt-fast`` derives from the classes taught with photos: trust, prototypes and tightness."""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fscil_demo.model.base_classes import BaseClasses
+from fscil_demo.model.method import Taught
+from fscil_demo.model.vocabulary import particularity
+
+_NEIGHBOUR_SHARPNESS = 10.0
+_OBJECT_TIGHTNESS = 0.6  # assumed of one particular object seen in one photo
+_MAX_TIGHTNESS = 0.75  # a burst of shots from one angle is more alike than the next photo will be
+_SAME_SHOT = 0.95  # photos this alike say nothing of how the class varies
+_PRIOR_PHOTOS = 0.5
+
+
+class PhotoClasses:
+    """Every tensor here has one row for each class."""
+
+    def __init__(self, base: BaseClasses, taught: Sequence[Taught]) -> None:
+        settings = base.settings
+        photos = [one.features for one in taught]
+        names, descriptions, self.shifts = (
+            torch.stack([one.learned[key] for one in taught]) for key in ("name", "description", "shift")
+        )
+        self.shots = torch.tensor([len(features) for features in photos], dtype=torch.float32)
+        self.offsets = torch.stack([features.mean(0) for features in photos]) - base.centre
+
+        directions = base.directions(torch.cat(photos)).split([len(features) for features in photos])
+        self.mean_directions = torch.stack([each.mean(0) for each in directions])
+        self.particular = particularity(names, base.particular_probe)
+        assumed = settings.reach_tightness + self.particular * (_OBJECT_TIGHTNESS - settings.reach_tightness)
+        self.tightness = _tightness(directions, assumed)
+
+        # Trust is judged before tuning, which would make any name fit.
+        untuned = base.mix_texts(names, descriptions)
+        self.trust = self._trust(base, untuned)
+        self.texts = F.normalize(untuned + settings.prompt_text * self.shifts, dim=-1)
+
+        # What all the taught classes share and their words do not explain (the camera, the backdrop)
+        # belongs in each prior. One class alone is weak evidence of it.
+        shared = len(taught) / (len(taught) + 1)
+        priors = base.graph.prior(self.texts)
+        priors = priors + shared * (self.offsets - self.trust[:, None] * priors).mean(0)
+        self.transferred = transfer(self.offsets, self.shots, priors, settings.taught_graph * self.trust)
+        self.side_prototypes = base.metric.directions(
+            transfer(self.offsets, self.shots, priors, settings.side_graph * self.trust)
+        )
+
+        # Among themselves, taught classes are compared from their own centre and by their own spread.
+        self.metric = base.metric.adapted(photos)
+        self.centre = settings.taught_centring * shared * self.offsets.mean(0)
+        self.prototypes = self.metric.directions(self.transferred - self.centre)
+        mean_text = self.trust @ self.texts / (self.trust.sum() + 1e-3)
+        self.contrasts = self.trust[:, None] * (self.texts - mean_text)
+
+    def _trust(self, base: BaseClasses, texts: Tensor) -> Tensor:
+        """A name is trusted if it fits its photos, and fits them better than it fits the classes they resemble."""
+        means = self.offsets + base.centre
+        fit = base.text_fit(means, (base.clip_part(means) * texts).sum(1, keepdim=True))[:, 0]
+
+        own = F.normalize(self.mean_directions, dim=-1)
+        likeness = (own @ torch.cat([own, base.prototypes]).T).fill_diagonal_(-torch.inf)
+        neighbours = (_NEIGHBOUR_SHARPNESS * likeness).softmax(1) @ torch.cat([self.offsets, base.offsets])
+        distinct = F.cosine_similarity(base.clip_part(self.offsets - neighbours), texts - base.reference_texts.mean(0))
+
+        s = base.settings
+        return torch.sigmoid(
+            s.trust_bias + s.trust_fit * fit + s.trust_distinct * distinct - s.trust_particular * self.particular
+        )
+
+
+def transfer(means: Tensor, shots: Tensor, priors: Tensor, strength: Tensor) -> Tensor:
+    """Return (classes, dim): each mean of ``shots`` photos, joined by a prior worth ``strength`` photos."""
+    return torch.lerp(means, priors, (strength / (shots + strength))[:, None])
+
+
+def _tightness(directions: Sequence[Tensor], assumed: Tensor) -> Tensor:
+    """Return (classes,): the likeness to expect between two photos of a class."""
+    measured, evidence = torch.zeros(2, len(directions))
+    for index, each in enumerate(directions):
+        likeness = each @ each.T
+        apart = likeness < _SAME_SHOT
+        if apart.any():
+            measured[index] = likeness[apart].mean()
+            evidence[index] = (1 / (~apart).sum(1).clamp_min(1)).sum() - 1  # different shots, less one
+    return ((evidence * measured + _PRIOR_PHOTOS * assumed) / (evidence + _PRIOR_PHOTOS)).clamp(max=_MAX_TIGHTNESS)

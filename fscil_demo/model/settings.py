@@ -1,0 +1,76 @@
+"""The numbers that weigh one kind of evidence against another in ``lrt-fast``."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+Number = float | Tensor  # a tensor while the trainer learns it
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The trainer starts from these values and learns its own. docs/method.md has the formulas."""
+
+    description_weight: Number = 0.5  # beside the name's 1
+    prompt_text: Number = 0.1  # how much of tuning's change to the text is kept
+
+    # The logit of the trust in a name
+    trust_bias: Number = -4.0
+    trust_fit: Number = 1.5
+    trust_distinct: Number = 10.0
+    trust_particular: Number = 1.0
+
+    # Among base classes
+    base_scale: Number = 28.0
+    base_text: Number = 0.8
+
+    # Taught classes against base classes
+    side_scale: Number = 20.0
+    side_text: Number = 0.5
+    side_prompt: Number = 0.4
+    side_graph: Number = 1.3  # how many photos the prior of a trusted name counts for
+    side_few: Number = 0.3  # makes up for the lower cosines of a prototype made from few photos
+    side_bias: Number = 1.0
+    side_reach: Number = 0.3
+
+    # Among taught classes
+    taught_scale: Number = 15.0
+    taught_text: Number = 2.5
+    taught_text_few: Number = 1.0
+    taught_graph: Number = 2.9
+    taught_few: Number = 0.1
+    taught_few_bias: Number = 0.1
+    taught_centring: Number = 0.75
+    taught_reach: Number = 0.15
+
+    # Classes known by their words against classes with photos
+    words_scale: Number = 90.0
+    words_bias: Number = 0.0
+    words_graph: Number = 7.5
+    words_reach: Number = 0.3
+    words_stand_in: Number = 0.05
+
+    # How far a class reaches before the answer is "none of these"
+    reach_scale: Number = 24.0
+    reach_floor: Number = 0.0
+    reach_share: Number = 0.6
+    reach_text: Number = 0.005
+    reach_prompt: Number = 0.3
+    reach_base_floor: Number = 0.04
+    reach_tightness: Number = 0.27  # assumed of a kind of thing seen in one photo
+    reach_words_scale: Number = 2.2
+    reach_words_floor: Number = 2.5
+
+
+_GRAPH = ("side_graph", "taught_graph", "words_graph")
+_PROMPTS = ("prompt_text", "side_prompt", "reach_prompt")
+_FUSION = ("base_text", "side_text", "taught_text", "taught_text_few", "reach_text")
+
+# A part of the method is switched off by holding its settings at zero.
+PARTS = {
+    "text": _FUSION + _GRAPH + _PROMPTS,
+    "fusion": _FUSION,
+    "graph": _GRAPH,
+    "prompts": _PROMPTS,
+    "descriptions": ("description_weight",),
+}

@@ -1,0 +1,39 @@
+"""Names and descriptions as people type them."""
+
+import unicodedata
+
+from fscil_demo import limits
+from fscil_demo.errors import FscilError
+
+
+def clean_name(name: str, what: str = "name") -> str:
+    """Return the name with its spacing tidied, or refuse it."""
+    tidy = _clean(name, what, limits.NAME_CHARACTERS)
+    if not any(unicodedata.category(character)[0] in "LNPS" for character in tidy):
+        raise FscilError(f'The {what} is empty. Type one, such as "my mug".')
+    return tidy
+
+
+def clean_description(description: str | None) -> str:
+    """Return the description with its spacing tidied; "" stands for none."""
+    return _clean(description or "", "description", limits.DESCRIPTION_CHARACTERS)
+
+
+def name_key(name: str) -> str:
+    """Return what two spellings of one cleaned name have in common."""
+    return unicodedata.normalize("NFKC", name).casefold()
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """Return "1 photo" or "3 photos"."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _clean(text: str, what: str, limit: int) -> str:
+    if not isinstance(text, str):
+        raise FscilError(f"The {what} must be text, not {type(text).__name__}.")
+    if len(text) > limit:
+        raise FscilError(f"The {what} has {len(text):,} characters. Shorten it to {limit:,} or fewer.")
+    # Control characters would steer a terminal, and lone surrogates cannot be stored.
+    visible = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") or c in "\ufeff\u200b" else c for c in text)
+    return " ".join(unicodedata.normalize("NFC", visible).split())

@@ -1,0 +1,182 @@
+"""A base model plus taught classes, in memory."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from fscil_demo import limits
+from fscil_demo.errors import FscilError
+from fscil_demo.model.base import BaseModel
+from fscil_demo.model.encoders import BATCH
+from fscil_demo.model.method import Method, Progress, Stage, Taught, Verdict, no_progress
+from fscil_demo.model.methods import method_for
+from fscil_demo.names import clean_description, clean_name, count, name_key
+from fscil_demo.paths import EMBEDDED_MODEL
+from fscil_demo.photos import Photos, as_list, load_photos
+from fscil_demo.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """The answer for one photo."""
+
+    label: str | None  # None for "none of these"
+    scores: dict[str, float]  # every class, best first; they sum to 1, given that it is one of them
+    known: float  # the probability that it is one of them
+
+    @property
+    def confidence(self) -> float:
+        """The probability that ``label`` is right."""
+        return 1 - self.known if self.label is None else self.known * self.scores[self.label]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What one session brings to one class."""
+
+    name: str
+    features: Tensor  # (photos, dim)
+    description: str | None = None
+
+
+class Recognizer:
+    """Recognises the base classes and whatever it is taught. It changes in place and keeps no history."""
+
+    def __init__(self, method: Method, taught: Sequence[Taught] = ()) -> None:
+        self.method = method
+        self._scorer = Scorer(method, tuple(taught))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str] | None = None) -> "Recognizer":
+        """Open the embedded base model, or the one in the folder ``path``."""
+        return cls(method_for(BaseModel.load(EMBEDDED_MODEL if path is None else Path(path).expanduser())))
+
+    @property
+    def classes(self) -> list[str]:
+        """Every class's name, base classes first."""
+        return list(self._scorer.names.values())
+
+    @property
+    def taught(self) -> tuple[Taught, ...]:
+        """All that was taught, as a value: ``Recognizer(method, taught)`` answers as this one does."""
+        return self._scorer.taught
+
+    @property
+    def prototypes(self) -> Tensor:
+        """(base + taught, dim): each base class's prototype, then each taught class's."""
+        return self._scorer.classifier.prototypes
+
+    def enroll(
+        self, name: str, images: Photos = (), description: str | None = None, progress: Progress = no_progress
+    ) -> None:
+        """Teach one class, or add photos to a class of that name. Bad input changes nothing."""
+        self.learn([self.prepare(name, images, description, progress)[0]], progress)
+
+    def enroll_many(
+        self,
+        classes: Mapping[str, Photos],
+        descriptions: Mapping[str, str | None] | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        """Teach several classes in one session: all of them or, if any input is bad, none."""
+        descriptions = descriptions or {}
+        if not isinstance(classes, Mapping):
+            raise FscilError('Give the classes as a dict of names and photos, such as {"Rex": ["rex.jpg"]}.')
+        if strays := descriptions.keys() - classes.keys():
+            raise FscilError(f"There is a description for {strays.pop()!r}, which is not among the classes to teach.")
+        lessons = [self.prepare(name, images, descriptions.get(name), progress)[0] for name, images in classes.items()]
+        self.learn(lessons, progress)
+
+    def prepare(
+        self, name: str, images: Photos, description: str | None, progress: Progress = no_progress
+    ) -> tuple[Lesson, list[Image.Image]]:
+        """Check, decode and embed one class's input. Returns the lesson and the decoded photos."""
+        name, description, sources = clean_name(name), clean_description(description), as_list(images)
+        _check_photo_count(name, len(sources))
+        photos = load_photos(sources)
+        if photos:
+            progress(Stage(f"Looking at {count(len(photos), 'photo')}"))
+        return Lesson(name, self.method.embed(photos), description), photos
+
+    def learn(self, lessons: Sequence[Lesson], progress: Progress = no_progress) -> None:
+        """Run one session on photos that are already embedded."""
+        scorer = self._scorer
+        taught = {name_key(one.name): one for one in scorer.taught}
+        session = 1 + max((max(one.sessions, default=0) for one in scorer.taught), default=0)
+        changed: dict[str, Taught] = {}
+        for lesson in lessons:
+            name = clean_name(lesson.name)
+            key = name_key(name)
+            if key in scorer.names and not len(lesson.features) and not lesson.description:
+                raise FscilError(f'"{scorer.names[key]}" is already known. Add photos or a description to teach more.')
+            old = (
+                changed.get(key) or taught.get(key) or Taught(scorer.names.get(key, name), "", lesson.features[:0], ())
+            )
+            _check_photo_count(name, len(old.features) + len(lesson.features))
+            changed[key] = Taught(
+                old.name,
+                clean_description(lesson.description) or old.description,
+                torch.cat([old.features, lesson.features]),
+                old.sessions + (session,) * len(lesson.features),
+            )
+        if len(taught | changed) > limits.TAUGHT_CLASSES:
+            raise FscilError(f"At most {limits.TAUGHT_CLASSES:,} classes can be taught. Remove some first.")
+        if changed:
+            taught |= zip(changed, self.method.learn(list(changed.values()), progress), strict=True)
+            progress(Stage("Borrowing from related classes"))
+            self._scorer = Scorer(self.method, tuple(taught.values()))
+
+    def find(self, name: str) -> Taught:
+        """Return the taught class of this name, letter case and spacing aside."""
+        scorer, name = self._scorer, clean_name(name)
+        for one in scorer.taught:
+            if name_key(one.name) == name_key(name):
+                return one
+        if name_key(name) in scorer.names:
+            raise FscilError(f'"{name}" is a base class. Only what was taught can be removed.')
+        raise FscilError(f'No class is named "{name}". Check the list of classes.')
+
+    def remove(self, name: str) -> None:
+        """Forget a taught class. Of a base class, forget only the photos that were added to it."""
+        gone = self.find(name)
+        self._scorer = Scorer(self.method, tuple(one for one in self.taught if one is not gone))
+
+    def predict(self, images: Photos) -> list[Prediction]:
+        """Return one prediction for each image."""
+        return self.predict_features(self.embed(images))
+
+    def embed(self, images: Photos) -> Tensor:
+        """Return (images, dim) features, with only a few photos decoded at a time."""
+        sources, features = as_list(images), [self.method.embed([])]
+        for start in range(0, len(sources), BATCH):
+            features.append(self.method.embed(load_photos(sources[start : start + BATCH], first_number=start + 1)))
+        return torch.cat(features)
+
+    def predict_features(self, features: Tensor) -> list[Prediction]:
+        """Return one prediction for each row of (photos, dim) features."""
+        scorer = self._scorer
+        names, verdict = list(scorer.names.values()), scorer.score(features)
+        probabilities, ranks = verdict.probabilities.sort(descending=True, stable=True)
+        predictions = []
+        for row, rank, known in zip(probabilities.tolist(), ranks.tolist(), verdict.known.tolist(), strict=True):
+            scores = {names[index]: probability for index, probability in zip(rank, row, strict=True)}
+            predictions.append(Prediction(names[rank[0]] if known >= 0.5 else None, scores, known))
+        return predictions
+
+    def score(self, features: Tensor) -> Verdict:
+        """Score (photos, dim) features, with a column for each of ``classes``."""
+        return self._scorer.score(features)
+
+    def base_accuracy(self) -> float:
+        """Return the share of the base model's held-out photos whose own class is on top."""
+        return self._scorer.base_accuracy
+
+
+def _check_photo_count(name: str, photos: int) -> None:
+    if photos > limits.PHOTOS_PER_CLASS:
+        raise FscilError(f'"{name}" would have {photos:,} photos. Use at most {limits.PHOTOS_PER_CLASS} for a class.')

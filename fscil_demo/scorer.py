@@ -1,0 +1,57 @@
+"""A method's scores for one tuple of taught classes, turned into scores by name."""
+
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from fscil_demo.model.method import Method, Taught, Verdict
+from fscil_demo.names import name_key
+
+_SAME_PHOTO = 0.997  # one photo's features at two precisions have a higher cosine than this
+
+
+class Scorer:
+    """It never changes: a recognizer swaps it whole, so that no reader sees half an enrollment."""
+
+    def __init__(self, method: Method, taught: tuple[Taught, ...]) -> None:
+        self.method, self.taught = method, taught
+        self.classifier = method.classifier(taught)
+        every_name = [*method.base.manifest.classes, *(one.name for one in taught)]
+        self.names: dict[str, str] = {}
+        for name in every_name:
+            self.names.setdefault(name_key(name), name)
+        columns = {key: column for column, key in enumerate(self.names)}
+        # Photos added to a base class are scored as a class of their own, and then counted under its name.
+        self._columns = torch.tensor([columns[name_key(name)] for name in every_name])
+
+    @cached_property
+    def base_accuracy(self) -> float:
+        """The share of the base model's held-out photos whose own class is on top."""
+        tensors = self.method.base.tensors
+        top = self.score(tensors["probes"].float()).probabilities.argmax(1)
+        return (top == tensors["probe_classes"]).double().mean().item()
+
+    @cached_property
+    def _taught_photos(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Every taught photo's unit feature, session and column."""
+        shots = torch.tensor([len(one.features) for one in self.taught])
+        features = F.normalize(torch.cat([one.features for one in self.taught]), dim=-1)
+        sessions = torch.tensor([session for one in self.taught for session in one.sessions])
+        return features, sessions, self._columns[-len(self.taught) :].repeat_interleave(shots)
+
+    @torch.no_grad()
+    def score(self, features: Tensor) -> Verdict:
+        """Score (photos, dim) features, with a column for each of ``names``."""
+        verdict = self.classifier.score(features)
+        probabilities = torch.zeros(len(features), len(self.names)).index_add(1, self._columns, verdict.probabilities)
+        known = verdict.known.clamp(max=1)
+        if self.method.remembers_photos and any(one.sessions for one in self.taught):
+            # A photo that was taught gets the name it was last given: that is how a correction holds.
+            photos, sessions, columns = self._taught_photos
+            session, latest = ((F.normalize(features, dim=-1) @ photos.T > _SAME_PHOTO) * sessions).max(1)
+            seen = session > 0
+            probabilities[seen] = 0.01 * probabilities[seen] + 0.99 * F.one_hot(columns[latest[seen]], len(self.names))
+            known[seen] = 1
+        return Verdict(probabilities.clamp(max=1), known)
