@@ -1,0 +1,1 @@
+"""Makes base models from class folders, and benchmarks them."""

@@ -1,0 +1,193 @@
+"""The trainer's commands. They check their input before the slow work starts."""
+
+import json
+from collections.abc import Callable
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from fscil_demo.command import FOLDER, Commands
+from fscil_demo.errors import FscilError
+from fscil_demo.manifest import EncoderNames, read_manifest
+from trainer import datasets
+from trainer.config import METHOD_NAMES, PART_NAMES, PRESETS, TrainConfig
+from trainer.folders import read_class_folders, read_descriptions, read_text_map, require_photos, without_copies
+from trainer.protocol import drawn_plan, listed_plan
+
+if TYPE_CHECKING:
+    from fscil_demo.model.base import BaseModel
+
+FILE = click.Path(path_type=Path, dir_okay=False)
+POSITIVE = click.IntRange(min=1)
+_STANDARD_SHOTS = 5
+_TRAINING_OPTIONS = (
+    click.option("--method", type=click.Choice(METHOD_NAMES), default=TrainConfig.method),
+    click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="Which encoders."),
+    click.option("--clip", metavar="NAME", help="Another CLIP model, as open_clip's ARCHITECTURE/TAG."),
+    click.option("--vision", metavar="NAME", multiple=True, help="Other timm image encoders, or 'none'."),
+    click.option("--without", type=click.Choice(PART_NAMES), multiple=True, help="Switch off a part of lrt-fast."),
+    click.option("--photos-per-class", type=click.IntRange(min=3), help="Use only the first N of each base class."),
+    click.option("--epochs", type=click.IntRange(min=0), default=TrainConfig.epochs, help="Over pretend sessions."),
+    click.option("--seed", type=int, default=TrainConfig.seed),
+    click.option("--descriptions", type=FILE, help="A JSON object of class names and descriptions."),
+)
+
+
+def _training_options(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_TRAINING_OPTIONS):
+        command = option(command)
+    return command
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+def main() -> None:
+    """Make base models from class folders, and benchmark them."""
+
+
+@main.command()
+@click.argument("data", type=FOLDER)
+@click.option("--out", type=FOLDER, required=True, metavar="DIR", help="A new or empty folder for the model.")
+@_training_options
+@click.option("--names", type=FILE, help="A JSON object that renames, merges or (with null) leaves out folders.")
+@click.option("--exclude", type=FOLDER, metavar="DIR", help="Leave out photos that have a copy in these class folders.")
+@click.option("--domain", type=FOLDER, metavar="DIR", multiple=True, help="More class folders for pretend sessions.")
+def train(
+    data: Path,
+    out: Path,
+    descriptions: Path | None,
+    names: Path | None,
+    exclude: Path | None,
+    domain: tuple[Path, ...],
+    **options: Any,
+) -> None:
+    """Turn DATA, a folder with one folder of photos for each class, into a base model."""
+    config, classes = _config(**options), read_class_folders(data, read_text_map(names))
+    if exclude:
+        classes = without_copies(classes, read_class_folders(exclude))
+    described, domains = read_descriptions(descriptions, list(classes)), [read_class_folders(d) for d in domain]
+    _prepare_model_folder(out)
+    from trainer.train import train as train_model
+
+    _save(train_model(classes, config, described, domains), out)
+
+
+@main.command()
+@click.argument("dataset", type=click.Choice(list(datasets.BENCHMARKS)), default="folders")
+@click.option("--data", type=FOLDER, required=True, help="The data set's folder or archive.")
+@_training_options
+@click.option("--model", type=FOLDER, metavar="DIR", help="Use this base model instead of training one.")
+@click.option("--out", type=FOLDER, metavar="DIR", help="Keep the trained base model here.")
+@click.option("--splits", type=FOLDER, metavar="DIR", help="The standard session lists.")
+@click.option("--base-classes", type=click.IntRange(min=2), help="[default: the standard number, or 60%]")
+@click.option(
+    "--ways", type=POSITIVE, help="New classes in a session; 2 gives the 21-session run.  [default: standard]"
+)
+@click.option("--shots", type=click.IntRange(min=0), default=_STANDARD_SHOTS, help="Photos of each new class.")
+@click.option("--seeds", type=POSITIVE, default=3, help="Draws of the shots, without --splits.")
+@click.option("--test-photos", type=POSITIVE, help="Test on only the first N of each class.")
+@click.option("--json", "json_file", type=FILE, help="Write the results here.")
+@click.option("--chart", "chart_file", type=FILE, help="Write a chart here, as HTML.")
+def benchmark(
+    dataset: str,
+    data: Path,
+    descriptions: Path | None,
+    model: Path | None,
+    out: Path | None,
+    splits: Path | None,
+    base_classes: int | None,
+    ways: int | None,
+    shots: int,
+    seeds: int,
+    test_photos: int | None,
+    json_file: Path | None,
+    chart_file: Path | None,
+    **options: Any,
+) -> None:
+    """Run the few-shot class-incremental protocol."""
+    if model:
+        _refuse_beside("--model", {"out", "base_classes", *options} - {"seed"})
+    if splits:
+        _refuse_beside("--splits", {"base_classes", "seeds"})
+    config, standard = _config(fine_grained=dataset == "cub200", **options), datasets.BENCHMARKS[dataset]
+    manifest = read_manifest(model) if model else None
+    if not shots and (method := manifest.method if manifest else config.method) in ("means", "bimc"):
+        raise FscilError(f"The method {method} cannot learn from words alone. Use --shots 1 or more.")
+    loaded, ways = datasets.load(dataset, data, splits), ways or standard.ways
+    base_count = base_classes or standard.base_classes or max(2, round(0.6 * len(loaded.train)))
+    base_names = manifest.classes if manifest else list(loaded.train)[:base_count]
+    if splits:
+        plan = listed_plan(loaded.train, splits, ways, shots)
+        if manifest and {*manifest.classes} != {*plan.base}:
+            raise FscilError(f"The classes of {model} are not those of the base session in {splits}.")
+    else:
+        plan = drawn_plan(loaded.train, base_names, ways, shots, range(config.seed, config.seed + seeds))
+    test = {name: files[:test_photos] for name, files in loaded.test.items()}
+    require_photos(test, 1, "test photo")
+    described = read_descriptions(descriptions, list(loaded.train))
+    for file in filter(None, (json_file, chart_file)):
+        _writing(file, lambda path: path.parent.mkdir(parents=True, exist_ok=True))
+    if out:
+        _prepare_model_folder(out)
+
+    from fscil_demo.model.base import BaseModel
+    from trainer import report
+    from trainer.benchmark import run_benchmark
+    from trainer.train import train as train_model
+
+    base = BaseModel.load(model) if model else train_model(plan.base, config, described)
+    if out:
+        _save(base, out)
+    usual = (standard.base_classes, standard.ways, _STANDARD_SHOTS)
+    result = {
+        "dataset": dataset,
+        "method": base.manifest.method,
+        **run_benchmark(base, plan, test, described),
+        "ways": ways,
+        "shots": shots,
+        "standard_protocol": (len(plan.base), ways, shots) == usual,
+        "standard_lists": splits is not None,
+        "descriptions": len(described),
+        "training_photos": base.manifest.training_photos,
+        "encoders": asdict(base.manifest.encoders),
+        "settings": base.manifest.settings,
+    }
+    click.echo(report.table(result))
+    if json_file:
+        _writing(json_file, lambda path: path.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8"))
+    if chart_file:
+        _writing(chart_file, report.chart(result).write_html)
+
+
+def _config(preset: str, clip: str | None, vision: tuple[str, ...], **settings: Any) -> TrainConfig:
+    if settings["without"] and settings["method"] != "lrt-fast":
+        raise click.UsageError("--without switches off parts of lrt-fast, and does not apply to other methods.")
+    others = tuple(name for name in vision if name != "none") if vision else PRESETS[preset].vision
+    return TrainConfig(encoders=EncoderNames(clip or PRESETS[preset].clip, others), **settings)
+
+
+def _refuse_beside(option: str, parameters: set[str]) -> None:
+    """An option that would be ignored is an error, lest its result be reported as if it had applied."""
+    context = click.get_current_context()
+    for name in sorted(parameters):
+        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
+            raise click.UsageError(f"--{name.replace('_', '-')} has no effect with {option}. Leave one out.")
+
+
+def _prepare_model_folder(out: Path) -> None:
+    _writing(out, lambda path: path.mkdir(parents=True, exist_ok=True))
+    if any(out.iterdir()):
+        raise FscilError(f"{out} is not empty. Give --out a new folder, or delete this one first.")
+
+
+def _save(model: "BaseModel", out: Path) -> None:
+    _writing(out, model.save)
+    click.echo(f"Saved {len(model.manifest.classes)} classes to {out}. Try it: fscil serve --model {out}", err=True)
+
+
+def _writing(path: Path, write: Callable[[Path], object]) -> None:
+    try:
+        write(path)
+    except OSError as error:
+        raise FscilError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error

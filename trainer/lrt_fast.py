@@ -1,0 +1,110 @@
+"""``lrt-fast``'s base session: class statistics, texts, and settings learned from pretend sessions."""
+
+import random
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from fscil_demo.manifest import Manifest
+from fscil_demo.model.base import BaseModel
+from fscil_demo.model.encoders import load_encoders
+from fscil_demo.model.lrt_fast import LrtFast
+from fscil_demo.model.metric import Metric
+from fscil_demo.model.settings import PARTS, Settings
+from fscil_demo.model.vocabulary import encode_vocabulary
+from fscil_demo.model.words import encode_descriptions, encode_names
+from trainer.config import TrainConfig
+from trainer.fit import fit_settings
+from trainer.pretend import Pool, PretendSession, draw_sessions
+from trainer.statistics import FOLDS, Statistics, stack_classes
+
+MIN_CLASSES_TO_PRETEND = 20  # with fewer, the starting settings are better than what could be learned
+_NEGATIVES = 6  # for each class
+_SESSIONS_PER_FOLD = 12
+_SESSIONS_PER_DOMAIN = 24
+
+
+def train_lrt_fast(
+    statistics: Statistics, descriptions: Sequence[str], domains: Sequence[Mapping[str, Tensor]], config: TrainConfig
+) -> tuple[dict[str, Tensor], dict[str, float]]:
+    """Return the method's tensors and settings."""
+    off = {name: 0.0 for part in config.without for name in PARTS[part]}
+    start = asdict(Settings()) | off
+    whole = _method(statistics, descriptions, None, start, config)
+    if not config.epochs or len(statistics.names) < MIN_CLASSES_TO_PRETEND:
+        return dict(whole.base.tensors), start
+
+    rng = random.Random(config.seed)
+    sessions: list[PretendSession] = []
+    with tqdm(total=FOLDS * _SESSIONS_PER_FOLD + len(domains) * _SESSIONS_PER_DOMAIN, desc="Pretend sessions") as bar:
+        for pool, number in _pools(statistics, descriptions, domains, whole, config):
+            for session in draw_sessions(pool, number, rng):
+                sessions.append(session)
+                bar.update()
+    return dict(whole.base.tensors), fit_settings(sessions, start, frozenset(off), config.epochs, rng)
+
+
+def _pools(
+    statistics: Statistics,
+    descriptions: Sequence[str],
+    domains: Sequence[Mapping[str, Tensor]],
+    whole: LrtFast,
+    config: TrainConfig,
+) -> list[tuple[Pool, int]]:
+    """Each fold of base classes is new to a model of the other folds; each other domain is new to the whole."""
+    pools = []
+    described = dict(zip(statistics.names, descriptions, strict=True))
+    for fold in range(FOLDS):
+        method = _method(statistics, descriptions, fold, whole.base.manifest.settings, config)
+        held_out = range(fold, len(statistics.names), FOLDS)
+        classes = {statistics.names[c]: torch.cat([statistics.probes[c], statistics.samples[c]]) for c in held_out}
+        pools.append((Pool(method, classes, described, strangers=None), _SESSIONS_PER_FOLD))
+    for domain in domains:
+        others = [features for other in domains if other is not domain for features in other.values()]
+        pools.append((Pool(whole, domain, {}, torch.cat(others) if others else None), _SESSIONS_PER_DOMAIN))
+    return pools
+
+
+def _method(
+    statistics: Statistics,
+    descriptions: Sequence[str],
+    without_fold: int | None,
+    settings: dict[str, float],
+    config: TrainConfig,
+) -> LrtFast:
+    """Return the method on a base model that knows nothing of one fold's classes."""
+    tower = load_encoders(config.encoders).text
+    kept = statistics.classes(without_fold)
+    names, samples = [statistics.names[c] for c in kept], [statistics.samples[c] for c in kept]
+    means, covariance = statistics.means[kept], statistics.covariance(without_fold)
+    name_texts = encode_names(tower, names)
+    probes, probe_classes = stack_classes([statistics.probes[c] for c in kept])
+    metric, centre = Metric(covariance), means.mean(0)
+    tensors = {
+        "means": means,
+        "covariance": covariance,
+        "tightness": torch.stack([_mean_pair_cosine(metric.directions(sample - centre)) for sample in samples]),
+        "name_texts": name_texts,
+        "description_texts": encode_descriptions(tower, [(statistics.names[c], descriptions[c]) for c in kept]),
+        # Not the probes: prompts tuned against those would flatter the base accuracy measured on them.
+        "negatives": torch.cat([sample[:_NEGATIVES] for sample in samples]).half(),
+        "probes": probes.half(),
+        "probe_classes": probe_classes,
+        **encode_vocabulary(tower, name_texts),
+    }
+    manifest = Manifest(
+        method="lrt-fast",
+        encoders=config.encoders,
+        classes=tuple(names),
+        settings=settings,
+        training_photos=int(statistics.counts[kept].sum()),
+    )
+    return LrtFast(BaseModel(manifest, tensors))
+
+
+def _mean_pair_cosine(directions: Tensor) -> Tensor:
+    photos = len(directions)
+    return (directions.sum(0).square().sum() - photos) / (photos * (photos - 1))

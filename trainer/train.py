@@ -1,0 +1,84 @@
+"""The base session: from class folders to a base model."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from fscil_demo.manifest import Manifest
+from fscil_demo.model.base import BaseModel
+from fscil_demo.model.baselines import bimc_texts, plain_names
+from fscil_demo.model.encoders import load_encoders
+from fscil_demo.model.text import TextTower
+from trainer.config import TrainConfig
+from trainer.features import FeatureCache
+from trainer.folders import Classes, require_photos
+from trainer.lrt_fast import train_lrt_fast
+from trainer.statistics import MIN_PHOTOS, Statistics, gather, stack_classes
+
+_DOMAIN_PHOTOS = 60
+
+
+def train(
+    classes: Classes,
+    config: TrainConfig,
+    descriptions: Mapping[str, str] | None = None,
+    domains: Sequence[Classes] = (),
+) -> BaseModel:
+    """Return the base model of these classes.
+
+    Args:
+        domains: further data sets for ``lrt-fast``'s pretend sessions. They do not become classes.
+    """
+    for each in (classes, *domains):
+        require_photos(each, MIN_PHOTOS)
+    encoders = load_encoders(config.used_encoders)
+    cache = FeatureCache(encoders.towers)
+    statistics = gather(embedded(classes, cache, config.photos_per_class), cache, config.seed)
+    described = [(descriptions or {}).get(name, "") for name in statistics.names]
+
+    probes, probe_classes = stack_classes(statistics.probes)
+    tensors = {"means": statistics.means, "probes": probes.half(), "probe_classes": probe_classes}
+    settings: dict[str, float] = {}
+    if config.method == "lrt-fast":
+        others = [
+            {name: cache.read(files) for name, files in embedded(domain, cache, _DOMAIN_PHOTOS).items()}
+            for domain in domains
+        ]
+        own, settings = train_lrt_fast(statistics, described, others, config)
+        tensors |= own
+    elif config.method == "zero-shot":
+        tensors["name_texts"] = plain_names(encoders.text, statistics.names)
+    elif config.method == "bimc":
+        tensors |= _bimc_tensors(encoders.text, statistics, described)
+        settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else {"alpha": 0.6, "beta": 0.65}
+    manifest = Manifest(
+        method=config.method,
+        encoders=config.used_encoders,
+        classes=statistics.names,
+        settings=settings,
+        training_photos=int(statistics.counts.sum()),
+    )
+    return BaseModel(manifest, tensors)
+
+
+def embedded(
+    classes: Mapping[str, Sequence[Path]], cache: FeatureCache, most: int | None = None, least: int = MIN_PHOTOS
+) -> Classes:
+    """Embed the first ``most`` photos of each class, and return the classes without the unreadable ones."""
+    chosen = {name: files[:most] for name, files in classes.items()}
+    unreadable = cache.fill([file for files in chosen.values() for file in files])
+    readable = {name: [file for file in files if file not in unreadable] for name, files in chosen.items()}
+    require_photos(readable, least, "readable photo")
+    return readable
+
+
+def _bimc_tensors(tower: TextTower, statistics: Statistics, descriptions: Sequence[str]) -> dict[str, Tensor]:
+    texts = [bimc_texts(tower, *words) for words in zip(statistics.names, descriptions, strict=True)]
+    return {
+        "name_texts": torch.stack([text["name"] for text in texts]),
+        "sentences": torch.cat([text["sentences"] for text in texts]),
+        "sentence_counts": torch.tensor([len(text["sentences"]) for text in texts]),
+        "total_covariance": statistics.total_covariance(),
+    }
