@@ -1,0 +1,193 @@
+"""What each control does. A handler that fails says why and leaves the form as it was."""
+
+import contextlib
+import os
+import queue
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import gradio as gr
+
+from fscil_demo.errors import FscilError
+from fscil_demo.examples import Example
+from fscil_demo.history import Event
+from fscil_demo.model.method import Progress, Stage
+from fscil_demo.names import clean_name
+from fscil_demo.ui import markup
+from fscil_demo.ui.page import Page
+from fscil_demo.ui.uploads import Upload, gallery_paths, uploaded_path, viewable
+from fscil_demo.ui.views import Query, Updates, show_answer, show_classes, show_map
+from fscil_demo.ui.visitors import Visit, Visitors, valid_token
+from fscil_demo.wikipedia import Article, fetch_article
+
+
+class Actions:
+    """The handlers. Each returns updates for just the widgets that it changes."""
+
+    def __init__(self, page: Page, visitors: Visitors) -> None:
+        self._page, self._visitors = page, visitors
+
+    def open(self, token: str, request: gr.Request) -> Updates:
+        """Show the visitor's workspace, and give a new browser its token."""
+        page, token = self._page, valid_token(token)
+        updates: Updates = {page.token: token, page.storage: markup.hint(_storage(self._visitors.is_owner(request)))}
+        try:
+            visit = self._visitors.visit(token, request)
+            return updates | show_classes(page, visit) | show_answer(page, visit, None)
+        except FscilError as error:
+            return updates | {page.progress: markup.problem(str(error))}
+
+    def show_photos(self, photos: list[Upload] | None) -> Updates:
+        """Make photos visible whose format the browser cannot show."""
+        page, problems, shown = self._page, [], []
+        try:
+            paths = gallery_paths(photos)
+        except FscilError as error:
+            return {page.progress: markup.problem(str(error))}
+        for path in paths:
+            try:
+                shown.append(viewable(path))
+            except FscilError as error:
+                problems.append(markup.problem(str(error)))
+                shown.append(path)
+        return {page.progress: "".join(problems)} | ({page.photos: shown} if shown != paths else {})
+
+    def fetch(self, title: str, name: str) -> Updates:
+        """Fill in the description from Wikipedia, by the title or else by the name."""
+        page = self._page
+        try:
+            article = fetch_article(title or name or "")
+        except FscilError as error:
+            return {page.credit: markup.problem(str(error))}
+        return {
+            page.article: article,
+            page.description: article.text,
+            page.credit: markup.credit(article.url),
+            **({} if name else {page.name: article.title}),
+        }
+
+    def teach(
+        self,
+        token: str,
+        photos: list[Upload] | None,
+        name: str,
+        description: str,
+        title: str,
+        article: Article | None,
+        query: Query | None,
+        request: gr.Request,
+    ) -> Iterator[Updates]:
+        """Enroll a class, showing each stage as it happens."""
+        page, reports = self._page, []
+        try:
+            visit, paths, name = self._visitors.visit(token, request), gallery_paths(photos), clean_name(name or "")
+            if title and not description:
+                article = fetch_article(title)
+                description = article.text
+            source = article.url + ("" if description == article.text else markup.EDITED) if article else ""
+            for news in _streamed(lambda report: visit.workspace.enroll(name, paths, description, source, report)):
+                if isinstance(news, list):
+                    reports += news
+                    yield {page.progress: markup.stages(reports)}
+                else:
+                    cleared: Updates = dict.fromkeys([page.name, page.description, page.title, page.credit], "")
+                    cleared |= {page.photos: None, page.article: None, page.removed: ""}
+                    yield cleared | {page.progress: markup.stages(reports, news)} | self._refresh(visit, query)
+        except FscilError as error:
+            yield {page.progress: markup.problem(str(error))}
+
+    def try_photo(self, token: str, photo: Upload | None, request: gr.Request) -> Updates:
+        """Answer for the photo, or clear the answer if there is none."""
+        page = self._page
+        try:
+            visit = self._visitors.visit(token, request)
+            if not photo:
+                return show_answer(page, visit, None)
+            path = uploaded_path(photo)
+            updates = show_answer(page, visit, _query(visit, path))
+            return updates | ({} if (shown := viewable(path)) == path else {page.photo: shown})
+        except FscilError as error:
+            updates = {}
+            with contextlib.suppress(FscilError):
+                updates = show_answer(page, self._visitors.visit(token, request), None)
+            return updates | {page.answer: markup.problem(str(error))}
+
+    def pick(self, example: Example) -> Callable[[str, gr.Request], Updates]:
+        """Return the handler that fills the form with an example and tries its last photo."""
+        page = self._page
+
+        def pick_example(token: str, request: gr.Request) -> Updates:
+            form: Updates = dict.fromkeys([page.description, page.title, page.credit], "")
+            form |= {page.photos: example.photos, page.name: example.name, page.photo: example.query}
+            form |= {page.article: None, page.progress: markup.hint("Now press Teach.")}
+            try:
+                visit = self._visitors.visit(token, request)
+                return form | show_answer(page, visit, _query(visit, example.query))
+            except FscilError as error:
+                return form | {page.answer: markup.problem(str(error))}
+
+        return pick_example
+
+    def adopt(self, photos: list[Upload] | None, photo: Upload | None) -> Updates:
+        """Add the tried photo to those to teach from."""
+        page = self._page
+        try:
+            paths = dict.fromkeys([*gallery_paths(photos), uploaded_path(photo or {})])
+        except FscilError as error:
+            return {page.progress: markup.problem(str(error))}
+        return {page.photos: list(paths), page.progress: markup.hint("Type its name, then press Teach.")}
+
+    def remove(self, token: str, name: str | None, query: Query | None, request: gr.Request) -> Updates:
+        """Forget a class."""
+        page = self._page
+        try:
+            visit = self._visitors.visit(token, request)
+            event = visit.workspace.remove(name or "")
+            return {page.removed: markup.hint(event.summary() + "."), page.progress: ""} | self._refresh(visit, query)
+        except FscilError as error:
+            return {page.removed: markup.problem(str(error))}
+
+    def await_umap(self, token: str, query: Query | None, request: gr.Request) -> Updates:
+        """Redraw the map once UMAP has finished."""
+        page = self._page
+        if self._visitors.projection.finished.is_set():
+            with contextlib.suppress(FscilError):  # the next action will report it
+                visit = self._visitors.visit(token, request)
+                answer = visit.workspace.recognizer().predict_features(query.features)[0] if query else None
+                return show_map(page, visit, query, answer)
+        return {page.map_timer: gr.skip()}
+
+    def _refresh(self, visit: Visit, query: Query | None) -> Updates:
+        return show_classes(self._page, visit) | show_answer(self._page, visit, query)
+
+
+def _query(visit: Visit, path: Path) -> Query:
+    return Query(path.name, visit.workspace.recognizer().embed(path))
+
+
+def _streamed(work: Callable[[Progress], Event]) -> Iterator[list[Stage] | Event]:
+    """Yield the reports that have come since the last yield, and then the result. The work never waits."""
+    reports: queue.SimpleQueue[Stage | None] = queue.SimpleQueue()
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(work, reports.put)
+        result.add_done_callback(lambda _: reports.put(None))
+        news: list[Stage | None] = []
+        while None not in news:
+            news = [reports.get(), *(reports.get() for _ in range(reports.qsize()))]
+            yield [report for report in news if report]
+        yield result.result()
+
+
+def _storage(owner: bool) -> str:
+    if owner:
+        return "Your classes, small copies of their photos and your history stay on this computer."
+    until = (
+        "the Space restarts"
+        if os.environ.get("SPACE_ID") and not os.environ.get("FSCIL_HOME")
+        else "its owner deletes them"
+    )
+    return (
+        "Only this browser can open your classes. The server keeps them, small copies of their photos and your history "
+        f"until {until}. Removing a class deletes those copies. Uploaded files are deleted within two hours."
+    )
