@@ -17,6 +17,7 @@ _LEARNING_RATE = 0.03
 _PULL = 0.002  # towards the starting settings, for those that the sessions say little about
 _QUERIES = 120  # of each kind in a step
 _REFUSAL_WEIGHT = 0.5
+_TAUGHT_WEIGHT = 1.15  # refusing what was just taught is the failure that visitors mind most
 # These may take either sign, and move in steps of this size. The rest are positive, and move by factors.
 _SIGNED = {
     "trust_bias": 2.0,
@@ -72,5 +73,7 @@ def _loss(session: PretendSession, settings: Settings, rng: random.Random) -> Te
     new_share = 1 / (1 + (len(base.offsets) / len(session.taught)) ** 0.5)
     naming = new_share * F.nll_loss(new_scores, len(base.offsets) + session.answers[new])
     naming = naming + (1 - new_share) * F.nll_loss(old_scores, tensors["probe_classes"][old])
-    refusing = -(new_known.log().mean() + old_known.log().mean() + (1 - strange_known).log().mean()) / 2
+    refusing = (
+        -(_TAUGHT_WEIGHT * new_known.log().mean() + old_known.log().mean() + (1 - strange_known).log().mean()) / 2
+    )
     return 2 * naming + _REFUSAL_WEIGHT * refusing

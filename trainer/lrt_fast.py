@@ -18,13 +18,13 @@ from fscil_demo.model.vocabulary import encode_vocabulary
 from fscil_demo.model.words import encode_descriptions, encode_names
 from trainer.config import TrainConfig
 from trainer.fit import fit_settings
-from trainer.pretend import Pool, PretendSession, draw_sessions
+from trainer.pretend import RECIPES, Pool, PretendSession, draw_sessions
 from trainer.statistics import FOLDS, Statistics, stack_classes
 
 MIN_CLASSES_TO_PRETEND = 20  # with fewer, the starting settings are better than what could be learned
 _NEGATIVES = 6  # for each class
-_SESSIONS_PER_FOLD = 12
-_SESSIONS_PER_DOMAIN = 24
+_SESSIONS_PER_FOLD = len(RECIPES)
+_SESSIONS_PER_DOMAIN = 2 * len(RECIPES)
 
 
 def train_lrt_fast(

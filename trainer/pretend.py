@@ -11,8 +11,8 @@ from fscil_demo.model.lrt_fast import LrtFast
 from fscil_demo.model.method import Taught
 from trainer.statistics import stack_classes
 
-# Shots, dealt to the classes in turn, and the kind of names. Twelve sessions go through all of them.
-_RECIPES = (
+# Shots, dealt to the classes in turn, and the kind of names.
+RECIPES = (
     ((5,), "real"),
     ((1,), "real"),
     ((1,), "numbered"),
@@ -25,6 +25,8 @@ _RECIPES = (
     ((3,), "scrambled"),
     ((1,), "real"),
     ((1, 3, 12), "numbered"),
+    ((3, 40), "real"),
+    ((5, 0), "real"),
 )
 _MAX_WAYS = 10
 _MAX_QUERIES = 30
@@ -56,7 +58,7 @@ def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[Prete
     """Teach ``number`` sessions from the pool, prompt tuning included."""
     most_ways = min(_MAX_WAYS, len(pool.classes) if pool.strangers is not None else max(1, len(pool.classes) * 2 // 3))
     for index in range(number):
-        shots, naming = _RECIPES[index % len(_RECIPES)]
+        shots, naming = RECIPES[index % len(RECIPES)]
         chosen = rng.sample(list(pool.classes), rng.choice([min(3, most_ways), most_ways, most_ways]))
         described = naming == "real" and rng.random() < _DESCRIBED
         names = {
@@ -68,7 +70,7 @@ def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[Prete
         for place, (real_name, name) in enumerate(zip(chosen, names, strict=True)):
             features = pool.classes[real_name]
             features = features[rng.sample(range(len(features)), len(features))]
-            photos = min(shots[place % len(shots)], len(features) - 1)
+            photos = min(shots[place % len(shots)], len(features) * 2 // 3)
             description = pool.descriptions.get(real_name, "") if described else ""
             lessons.append(Taught(name, description, features[:photos], (1,) * photos))
             queries.append(features[photos:][:_MAX_QUERIES])

@@ -85,6 +85,8 @@ class FusedClassifier:
         side = taught_side.logsumexp(1, keepdim=True) - base_side.logsumexp(1, keepdim=True)
 
         picture = taught.metric.directions(offsets - taught.centre) @ taught.prototypes.T
+        sharpening = s.taught_crowding - s.taught_doubt * (1 / taught.shots).mean()
+        picture = picture * torch.exp(taught.crowding**2 * sharpening)
         picture = picture + (s.taught_few * picture + s.taught_few_bias) / taught.shots
         words = base.clip_part(offsets - taught.offsets.mean(0)) @ taught.contrasts.T
         words = (s.taught_text + s.taught_text_few / taught.shots) * words

@@ -13,12 +13,13 @@ from fscil_demo.model.vocabulary import particularity
 _NEIGHBOUR_SHARPNESS = 10.0
 _OBJECT_TIGHTNESS = 0.6  # assumed of one particular object seen in one photo
 _MAX_TIGHTNESS = 0.75  # a burst of shots from one angle is more alike than the next photo will be
+_MAX_CROWDING = 0.85  # of the mean likeness between photos of different classes
 _SAME_SHOT = 0.95  # photos this alike say nothing of how the class varies
 _PRIOR_PHOTOS = 0.5
 
 
 class PhotoClasses:
-    """Every tensor here has one row for each class."""
+    """Tensors have one row for each class, except ``centre`` and ``crowding``."""
 
     def __init__(self, base: BaseClasses, taught: Sequence[Taught]) -> None:
         settings = base.settings
@@ -31,6 +32,8 @@ class PhotoClasses:
 
         directions = base.directions(torch.cat(photos)).split([len(features) for features in photos])
         self.mean_directions = torch.stack([each.mean(0) for each in directions])
+        pairs = self.mean_directions.sum(0).square().sum() - self.mean_directions.square().sum()
+        self.crowding = (pairs / max(1, len(taught) * (len(taught) - 1))).clamp(0, _MAX_CROWDING)
         self.particular = particularity(names, base.particular_probe)
         assumed = settings.reach_tightness + self.particular * (_OBJECT_TIGHTNESS - settings.reach_tightness)
         self.tightness = _tightness(directions, assumed)

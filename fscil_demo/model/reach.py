@@ -16,7 +16,7 @@ def base_reach(base: BaseClasses, likeness: Tensor, text_fit: Tensor) -> Tensor:
     s = base.settings
     # A prototype is a unit vector; the mean of its photos' directions is shorter by this factor.
     likeness_to_photos = likeness * base.tightness.clamp_min(0).sqrt()
-    needed = s.reach_base_floor + s.reach_share * base.tightness
+    needed = s.reach_base_floor + s.reach_base_share * base.tightness
     return s.reach_scale * (likeness_to_photos - needed + s.reach_text * (text_fit - _USUAL_FIT))
 
 
@@ -30,7 +30,8 @@ def photo_reach(base: BaseClasses, taught: PhotoClasses, directions: Tensor, tex
     """
     s = base.settings
     one_object = taught.particular * torch.sigmoid(25 * (taught.tightness - _OBJECT_MIN_TIGHTNESS))
-    needed = torch.lerp(s.reach_floor + s.reach_share * taught.tightness, _OBJECT_SHARE * taught.tightness, one_object)
+    of_a_kind = s.reach_floor + (s.reach_share + s.reach_tight * taught.tightness) * taught.tightness
+    needed = torch.lerp(of_a_kind, _OBJECT_SHARE * taught.tightness, one_object)
     words = s.reach_text * taught.trust * (text_fit - _USUAL_FIT) + s.reach_prompt * tuned
     likeness = directions @ taught.mean_directions.T
     return s.reach_scale * (likeness - needed + (1 - one_object) * words)

@@ -34,7 +34,9 @@ class Settings:
     side_reach: Number = 0.3
 
     # Among taught classes
-    taught_scale: Number = 15.0
+    taught_scale: Number = 14.0
+    taught_crowding: Number = 1.5  # sharpens the contest when the classes all look alike
+    taught_doubt: Number = 1.0  # less so when they have few photos
     taught_text: Number = 2.5
     taught_text_few: Number = 1.0
     taught_graph: Number = 2.9
@@ -51,15 +53,17 @@ class Settings:
     words_stand_in: Number = 0.05
 
     # How far a class reaches before the answer is "none of these"
-    reach_scale: Number = 24.0
+    reach_scale: Number = 20.0
     reach_floor: Number = 0.0
-    reach_share: Number = 0.6
+    reach_share: Number = 0.45
+    reach_tight: Number = 0.2
+    reach_base_share: Number = 0.68
     reach_text: Number = 0.005
     reach_prompt: Number = 0.3
-    reach_base_floor: Number = 0.04
+    reach_base_floor: Number = -0.01
     reach_tightness: Number = 0.27  # assumed of a kind of thing seen in one photo
     reach_words_scale: Number = 2.2
-    reach_words_floor: Number = 2.5
+    reach_words_floor: Number = 2.2
 
 
 _GRAPH = ("side_graph", "taught_graph", "words_graph")
