@@ -159,6 +159,8 @@ class Recognizer:
 
     def predict_features(self, features: Tensor) -> list[Prediction]:
         """Return one prediction for each row of (photos, dim) features."""
+        if not len(features):
+            return []
         scorer = self._scorer
         names, verdict = list(scorer.names.values()), scorer.score(features)
         probabilities, ranks = verdict.probabilities.sort(descending=True, stable=True)

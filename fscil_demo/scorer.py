@@ -10,6 +10,7 @@ from fscil_demo.model.method import Method, Taught, Verdict
 from fscil_demo.names import name_key
 
 _SAME_PHOTO = 0.997  # one photo's features at two precisions have a higher cosine than this
+_TIE = 2e-4  # of near copies, such as a burst of shots, only the nearest count
 
 
 class Scorer:
@@ -50,7 +51,9 @@ class Scorer:
         if self.method.remembers_photos and any(one.sessions for one in self.taught):
             # A photo that was taught gets the name it was last given: that is how a correction holds.
             photos, sessions, columns = self._taught_photos
-            session, latest = ((F.normalize(features, dim=-1) @ photos.T > _SAME_PHOTO) * sessions).max(1)
+            cosines = F.normalize(features, dim=-1) @ photos.T
+            same = cosines > (cosines.amax(1, keepdim=True) - _TIE).clamp_min(_SAME_PHOTO)
+            session, latest = (same * sessions).max(1)
             seen = session > 0
             probabilities[seen] = 0.01 * probabilities[seen] + 0.99 * F.one_hot(columns[latest[seen]], len(self.names))
             known[seen] = 1

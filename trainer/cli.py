@@ -13,7 +13,14 @@ from fscil_demo.errors import FscilError
 from fscil_demo.manifest import EncoderNames, read_manifest
 from trainer import datasets
 from trainer.config import METHOD_NAMES, PART_NAMES, PRESETS, TrainConfig
-from trainer.folders import read_class_folders, read_descriptions, read_text_map, require_photos, without_copies
+from trainer.folders import (
+    at_most,
+    read_class_folders,
+    read_descriptions,
+    read_text_map,
+    require_photos,
+    without_copies,
+)
 from trainer.protocol import drawn_plan, listed_plan
 
 if TYPE_CHECKING:
@@ -28,7 +35,7 @@ _TRAINING_OPTIONS = (
     click.option("--clip", metavar="NAME", help="Another CLIP model, as open_clip's ARCHITECTURE/TAG."),
     click.option("--vision", metavar="NAME", multiple=True, help="Other timm image encoders, or 'none'."),
     click.option("--without", type=click.Choice(PART_NAMES), multiple=True, help="Switch off a part of lrt-fast."),
-    click.option("--photos-per-class", type=click.IntRange(min=3), help="Use only the first N of each base class."),
+    click.option("--photos-per-class", type=click.IntRange(min=3), help="Use only N of each base class."),
     click.option("--epochs", type=click.IntRange(min=0), default=TrainConfig.epochs, help="Over pretend sessions."),
     click.option("--seed", type=int, default=TrainConfig.seed),
     click.option("--descriptions", type=FILE, help="A JSON object of class names and descriptions."),
@@ -86,7 +93,7 @@ def train(
 )
 @click.option("--shots", type=click.IntRange(min=0), default=_STANDARD_SHOTS, help="Photos of each new class.")
 @click.option("--seeds", type=POSITIVE, default=3, help="Draws of the shots, without --splits.")
-@click.option("--test-photos", type=POSITIVE, help="Test on only the first N of each class.")
+@click.option("--test-photos", type=POSITIVE, help="Test on only N of each class.")
 @click.option("--json", "json_file", type=FILE, help="Write the results here.")
 @click.option("--chart", "chart_file", type=FILE, help="Write a chart here, as HTML.")
 def benchmark(
@@ -123,7 +130,7 @@ def benchmark(
             raise FscilError(f"The classes of {model} are not those of the base session in {splits}.")
     else:
         plan = drawn_plan(loaded.train, base_names, ways, shots, range(config.seed, config.seed + seeds))
-    test = {name: files[:test_photos] for name, files in loaded.test.items()}
+    test = at_most(loaded.test, test_photos)
     require_photos(test, 1, "test photo")
     described = read_descriptions(descriptions, list(loaded.train))
     for file in filter(None, (json_file, chart_file)):

@@ -6,9 +6,7 @@ from fscil_demo.manifest import EncoderNames
 
 PRESETS = {
     "default": EncoderNames(),
-    "accurate": EncoderNames(
-        "ViT-B-16-quickgelu/openai", ("vit_base_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg_in21k")
-    ),
+    "accurate": EncoderNames(vision=("vit_base_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg_in21k")),
 }
 METHOD_NAMES = ("lrt-fast", "means", "zero-shot", "bimc")
 PART_NAMES = ("text", "fusion", "graph", "prompts", "descriptions")

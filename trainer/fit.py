@@ -10,7 +10,7 @@ from tqdm import tqdm
 
 from fscil_demo.model.base_classes import BaseClasses
 from fscil_demo.model.fusion import FusedClassifier
-from fscil_demo.model.settings import Settings
+from fscil_demo.model.settings import Number, Settings
 from trainer.pretend import PretendSession
 
 _LEARNING_RATE = 0.03
@@ -22,6 +22,7 @@ _TAUGHT_WEIGHT = 1.15  # refusing what was just taught is the failure that visit
 _SIGNED = {
     "trust_bias": 2.0,
     "side_bias": 2.0,
+    "side_trusted": 2.0,
     "words_bias": 2.0,
     "reach_floor": 0.1,
     "reach_base_floor": 0.1,
@@ -36,8 +37,8 @@ def fit_settings(
     free = [name for name in start if name not in fixed]
     moves = torch.zeros(len(free), requires_grad=True)
 
-    def moved() -> dict[str, Tensor]:
-        return {
+    def moved() -> dict[str, Number]:
+        return {**start} | {
             name: start[name] + _SIGNED[name] * move if name in _SIGNED else start[name] * move.exp()
             for name, move in zip(free, moves, strict=True)
         }
@@ -46,18 +47,19 @@ def fit_settings(
     optimiser = torch.optim.Adam([moves], _LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, len(order))
     for session in tqdm(order, desc="Learning the weights", unit="step"):
-        loss = _loss(session, Settings(**{**start, **moved()}), rng) + _PULL * moves.square().sum()
+        loss = _loss(session, Settings(**moved()), rng) + _PULL * moves.square().sum()
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(moves, 1.0)
         optimiser.step()
         schedule.step()
-    return {**start, **{name: round(value.item(), 4) for name, value in moved().items()}}
+    with torch.no_grad():
+        return {name: round(float(value), 4) for name, value in moved().items()}
 
 
 def _loss(session: PretendSession, settings: Settings, rng: random.Random) -> Tensor:
-    tensors = session.method.base.tensors
-    base = BaseClasses(tensors, settings, session.method.base_classes.metric)
+    tensors = session.pool.method.base.tensors
+    base = BaseClasses(tensors, settings, session.pool.method.base_classes.metric)
     new, old, strange = (
         rng.sample(range(len(rows)), min(_QUERIES, len(rows)))
         for rows in (session.queries, tensors["probes"], session.strangers)
@@ -68,9 +70,9 @@ def _loss(session: PretendSession, settings: Settings, rng: random.Random) -> Te
     new_scores, old_scores, _ = (verdict.probabilities + 1e-6).log().split(sizes)
     new_known, old_known, strange_known = verdict.known.clamp(1e-4, 1 - 1e-4).split(sizes)
 
-    # Halfway between counting every class alike, as the benchmarks do, and counting the two sides
-    # alike, since visitors mostly ask about what they taught.
-    new_share = 1 / (1 + (len(base.offsets) / len(session.taught)) ** 0.5)
+    # Within the base domain every class counts alike, as in the protocol. People who teach things
+    # from another domain mostly ask about those, so there the two sides are brought halfway to equal.
+    new_share = 1 / (1 + (len(base.offsets) / len(session.taught)) ** (0.5 if session.pool.favour_new else 1))
     naming = new_share * F.nll_loss(new_scores, len(base.offsets) + session.answers[new])
     naming = naming + (1 - new_share) * F.nll_loss(old_scores, tensors["probe_classes"][old])
     refusing = (

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import random
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -41,6 +42,11 @@ def subfolders(root: Path) -> list[Path]:
         return sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
     except OSError as error:
         raise FscilError(f"Cannot read the data folder {root}: {error.strerror}.") from error
+
+
+def at_most(classes: Classes, photos: int | None) -> Classes:
+    """Return a fixed random choice of each class's photos. Files that sort together are often of one sub-kind."""
+    return {name: random.Random(name).sample(files, len(files))[:photos] for name, files in classes.items()}
 
 
 def without_copies(classes: Classes, others: Classes) -> Classes:

@@ -61,10 +61,15 @@ def _pools(
         method = _method(statistics, descriptions, fold, whole.base.manifest.settings, config)
         held_out = range(fold, len(statistics.names), FOLDS)
         classes = {statistics.names[c]: torch.cat([statistics.probes[c], statistics.samples[c]]) for c in held_out}
-        pools.append((Pool(method, classes, described, strangers=None), _SESSIONS_PER_FOLD))
+        pools.append((Pool(method, classes, described, favour_new=False, strangers=None), _SESSIONS_PER_FOLD))
     for domain in domains:
         others = [features for other in domains if other is not domain for features in other.values()]
-        pools.append((Pool(whole, domain, {}, torch.cat(others) if others else None), _SESSIONS_PER_DOMAIN))
+        pools.append(
+            (
+                Pool(whole, domain, {}, favour_new=True, strangers=torch.cat(others) if others else None),
+                _SESSIONS_PER_DOMAIN,
+            )
+        )
     return pools
 
 

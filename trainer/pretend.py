@@ -40,6 +40,7 @@ class Pool:
     method: LrtFast
     classes: Mapping[str, Tensor]
     descriptions: Mapping[str, str]
+    favour_new: bool  # whether photos of a taught class are asked about more often than those of a base class
     strangers: Tensor | None  # photos from other domains; without them, the pool's untaught classes serve
 
 
@@ -47,7 +48,7 @@ class Pool:
 class PretendSession:
     """Classes as the method learned them, and the questions to put to it."""
 
-    method: LrtFast
+    pool: Pool
     taught: list[Taught]
     queries: Tensor  # (photos, dim) of the taught classes
     answers: Tensor  # (photos,), counted from the first taught class
@@ -77,7 +78,7 @@ def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[Prete
         strangers = pool.strangers
         if strangers is None:
             strangers = torch.cat([features for name, features in pool.classes.items() if name not in chosen])
-        yield PretendSession(pool.method, pool.method.learn(lessons), *stack_classes(queries), strangers)
+        yield PretendSession(pool, pool.method.learn(lessons), *stack_classes(queries), strangers)
 
 
 def _scrambled(name: str, rng: random.Random) -> str:

@@ -1,7 +1,6 @@
 """The base session: from class folders to a base model."""
 
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -13,7 +12,7 @@ from fscil_demo.model.encoders import load_encoders
 from fscil_demo.model.text import TextTower
 from trainer.config import TrainConfig
 from trainer.features import FeatureCache
-from trainer.folders import Classes, require_photos
+from trainer.folders import Classes, at_most, require_photos
 from trainer.lrt_fast import train_lrt_fast
 from trainer.statistics import MIN_PHOTOS, Statistics, gather, stack_classes
 
@@ -63,11 +62,9 @@ def train(
     return BaseModel(manifest, tensors)
 
 
-def embedded(
-    classes: Mapping[str, Sequence[Path]], cache: FeatureCache, most: int | None = None, least: int = MIN_PHOTOS
-) -> Classes:
-    """Embed the first ``most`` photos of each class, and return the classes without the unreadable ones."""
-    chosen = {name: files[:most] for name, files in classes.items()}
+def embedded(classes: Classes, cache: FeatureCache, most: int | None = None, least: int = MIN_PHOTOS) -> Classes:
+    """Embed up to ``most`` photos of each class, and return the classes without the unreadable ones."""
+    chosen = at_most(classes, most)
     unreadable = cache.fill([file for files in chosen.values() for file in files])
     readable = {name: [file for file in files if file not in unreadable] for name, files in chosen.items()}
     require_photos(readable, least, "readable photo")

@@ -97,15 +97,15 @@ def _load_clip(name: str) -> tuple[TextTower, ImageTower]:
 
 def _load_vision(name: str) -> ImageTower:
     """Load one of timm's vision transformers."""
-    if not name.startswith(LOCAL) and name not in timm.list_pretrained():
+    if name.startswith(LOCAL):
+        weights, source = weights_file(name, "model.safetensors"), {}
+    elif name in timm.list_pretrained():
+        weights = weights_file(f"timm/{name}", "model.safetensors")
+        source = {"file": str(weights), "custom_load": False}
+    else:
         raise FscilError(f"timm has no weights named {name!r}. Use a name such as {EncoderNames.vision[0]}.")
-    weights = weights_file(name if name.startswith(LOCAL) else f"timm/{name}", "model.safetensors")
     network = timm.create_model(
-        name,
-        pretrained=True,
-        pretrained_cfg_overlay={"file": str(weights), "custom_load": False},
-        img_size=IMAGE_SIZE,
-        num_classes=0,
+        name, pretrained=True, pretrained_cfg_overlay=source, img_size=IMAGE_SIZE, num_classes=0
     )
     _freeze(network)
     settings = timm.data.resolve_model_data_config(network)

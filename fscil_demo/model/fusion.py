@@ -18,6 +18,7 @@ from fscil_demo.model.method import Taught, Verdict
 from fscil_demo.model.photo_classes import PhotoClasses
 from fscil_demo.model.reach import base_reach, photo_reach, words_reach
 
+_OBJECT_YIELDS = 2.0  # how readily "my mug" gives a photo beyond its reach back to "cup"
 _MAX_REACH = 8.0  # more certainty than this about a photo class does not weigh further against words
 
 
@@ -74,13 +75,15 @@ class FusedClassifier:
         text = base.clip_part(features) @ taught.texts.T
         tuned = base.clip_part(offsets) @ taught.shifts.T
         reach = photo_reach(base, taught, directions, base.text_fit(features, text), tuned)
+        within_reach, yielding = F.logsigmoid(reach), _OBJECT_YIELDS * taught.one_object
 
         # A name is set against the name of the base class that the photo resembles, so that one
         # which is not trusted neither wins nor loses anything.
         rival_text = ((s.side_scale * base_likeness).softmax(1) * field.text).sum(1, keepdim=True)
         picture = (1 + s.side_few / taught.shots) * (directions @ taught.side_prototypes.T)
         words = s.side_text * taught.trust * (text - rival_text) + s.side_prompt * tuned
-        taught_side = s.side_scale * (picture + words) + s.side_bias + s.side_reach * F.logsigmoid(reach)
+        bias = s.side_bias - s.side_trusted * taught.trust
+        taught_side = s.side_scale * (picture + words) + bias + (s.side_reach + yielding) * within_reach
         base_side = s.side_scale * base_likeness + s.side_reach * F.logsigmoid(field.reach)
         side = taught_side.logsumexp(1, keepdim=True) - base_side.logsumexp(1, keepdim=True)
 
@@ -90,7 +93,7 @@ class FusedClassifier:
         picture = picture + (s.taught_few * picture + s.taught_few_bias) / taught.shots
         words = base.clip_part(offsets - taught.offsets.mean(0)) @ taught.contrasts.T
         words = (s.taught_text + s.taught_text_few / taught.shots) * words
-        among_taught = s.taught_scale * (picture + words) + s.taught_reach * F.logsigmoid(reach)
+        among_taught = s.taught_scale * (picture + words) + (s.taught_reach + yielding) * within_reach
 
         stand_in = (base.clip_part(features) @ base.reference_texts.mean(0))[:, None] + s.words_stand_in
         return _join(

@@ -1,7 +1,7 @@
 """The default method: LRT's tuned prompts, text graph and fusion, on frozen encoders."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import torch
 import torch.nn.functional as F
@@ -26,7 +26,9 @@ class LrtFast(Method):
 
     def __init__(self, base: BaseModel) -> None:
         super().__init__(base)
-        self.base_classes = BaseClasses(base.tensors, Settings(**base.manifest.settings))
+        # Every setting comes from the model, so that new starting values never change an old model's answers.
+        settings = Settings(**{field.name: base.manifest.settings[field.name] for field in fields(Settings)})
+        self.base_classes = BaseClasses(base.tensors, settings)
         self._negatives = base.tensors["negatives"].float()
         self._negative_directions = self.base_classes.directions(self._negatives)
         self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"])

@@ -16,7 +16,9 @@ def method_for(base: BaseModel) -> Method:
         raise FscilError(f"This base model needs the method {name!r}; this FSCIL Demo has {', '.join(METHODS)}.")
     try:
         method = METHODS[name](base)
-        method.classifier(()).score(base.tensors["probes"][:1].float())
+        scores = method.classifier(()).score(base.tensors["probes"][:1].float()).probabilities
+        if scores.shape[1] != len(base.manifest.classes):
+            raise LookupError("a name for each prototype")
     except (LookupError, TypeError, RuntimeError) as error:
         raise FscilError(f"This base model lacks what {name} needs ({error}). Train it again.") from error
     return method

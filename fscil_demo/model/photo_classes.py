@@ -12,9 +12,12 @@ from fscil_demo.model.vocabulary import particularity
 
 _NEIGHBOUR_SHARPNESS = 10.0
 _OBJECT_TIGHTNESS = 0.6  # assumed of one particular object seen in one photo
-_MAX_TIGHTNESS = 0.75  # a burst of shots from one angle is more alike than the next photo will be
+_OBJECT_MIN_TIGHTNESS = 0.42  # looser photos show a kind of thing, whatever the name suggests
+_KIND_MAX_TIGHTNESS = 0.85  # and tighter ones show one object
+# Shots from one angle are more alike than the next photo will be, so little of the excess is believed.
+_HIGH_TIGHTNESS, _EXCESS_BELIEVED = 0.75, 0.3
 _MAX_CROWDING = 0.85  # of the mean likeness between photos of different classes
-_SAME_SHOT = 0.95  # photos this alike say nothing of how the class varies
+_SAME_SHOT = 0.98  # photos this alike say nothing of how the class varies
 _PRIOR_PHOTOS = 0.5
 
 
@@ -36,7 +39,13 @@ class PhotoClasses:
         self.crowding = (pairs / max(1, len(taught) * (len(taught) - 1))).clamp(0, _MAX_CROWDING)
         self.particular = particularity(names, base.particular_probe)
         assumed = settings.reach_tightness + self.particular * (_OBJECT_TIGHTNESS - settings.reach_tightness)
-        self.tightness = _tightness(directions, assumed)
+        measured, evidence = _pair_likeness(directions)
+        tightness = (evidence * measured + _PRIOR_PHOTOS * assumed) / (evidence + _PRIOR_PHOTOS)
+        self.tightness = tightness.clamp(max=_HIGH_TIGHTNESS) + _EXCESS_BELIEVED * F.relu(tightness - _HIGH_TIGHTNESS)
+        self.one_object = torch.maximum(
+            self.particular * torch.sigmoid(25 * (tightness - _OBJECT_MIN_TIGHTNESS)),
+            torch.sigmoid(40 * (measured - _KIND_MAX_TIGHTNESS)),
+        )
 
         # Trust is judged before tuning, which would make any name fit.
         untuned = base.mix_texts(names, descriptions)
@@ -81,8 +90,8 @@ def transfer(means: Tensor, shots: Tensor, priors: Tensor, strength: Tensor) -> 
     return torch.lerp(means, priors, (strength / (shots + strength))[:, None])
 
 
-def _tightness(directions: Sequence[Tensor], assumed: Tensor) -> Tensor:
-    """Return (classes,): the likeness to expect between two photos of a class."""
+def _pair_likeness(directions: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+    """Return each class's mean likeness between two of its photos, and how many photos' worth of evidence that is."""
     measured, evidence = torch.zeros(2, len(directions))
     for index, each in enumerate(directions):
         likeness = each @ each.T
@@ -90,4 +99,4 @@ def _tightness(directions: Sequence[Tensor], assumed: Tensor) -> Tensor:
         if apart.any():
             measured[index] = likeness[apart].mean()
             evidence[index] = (1 / (~apart).sum(1).clamp_min(1)).sum() - 1  # different shots, less one
-    return ((evidence * measured + _PRIOR_PHOTOS * assumed) / (evidence + _PRIOR_PHOTOS)).clamp(max=_MAX_TIGHTNESS)
+    return measured, evidence

@@ -8,7 +8,6 @@ from fscil_demo.model.photo_classes import PhotoClasses
 
 _USUAL_FIT = 3.0  # a text fit above this speaks for the class, and one below against it
 _OBJECT_SHARE = 0.8  # of its own tightness, that one particular object asks of a photo
-_OBJECT_MIN_TIGHTNESS = 0.42  # looser photos show a kind of thing, whatever the name suggests
 
 
 def base_reach(base: BaseClasses, likeness: Tensor, text_fit: Tensor) -> Tensor:
@@ -29,12 +28,11 @@ def photo_reach(base: BaseClasses, taught: PhotoClasses, directions: Tensor, tex
         tuned: (photos, classes), what prompt tuning added to each text score.
     """
     s = base.settings
-    one_object = taught.particular * torch.sigmoid(25 * (taught.tightness - _OBJECT_MIN_TIGHTNESS))
     of_a_kind = s.reach_floor + (s.reach_share + s.reach_tight * taught.tightness) * taught.tightness
-    needed = torch.lerp(of_a_kind, _OBJECT_SHARE * taught.tightness, one_object)
+    needed = torch.lerp(of_a_kind, _OBJECT_SHARE * taught.tightness, taught.one_object)
     words = s.reach_text * taught.trust * (text_fit - _USUAL_FIT) + s.reach_prompt * tuned
     likeness = directions @ taught.mean_directions.T
-    return s.reach_scale * (likeness - needed + (1 - one_object) * words)
+    return s.reach_scale * (likeness - needed + (1 - taught.one_object) * words)
 
 
 def words_reach(base: BaseClasses, text_fit: Tensor) -> Tensor:

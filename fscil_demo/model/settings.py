@@ -31,6 +31,7 @@ class Settings:
     side_graph: Number = 1.3  # how many photos the prior of a trusted name counts for
     side_few: Number = 0.3  # makes up for the lower cosines of a prototype made from few photos
     side_bias: Number = 1.0
+    side_trusted: Number = 0.5  # a class with a good name needs less of that bias
     side_reach: Number = 0.3
 
     # Among taught classes
@@ -68,7 +69,7 @@ class Settings:
 
 _GRAPH = ("side_graph", "taught_graph", "words_graph")
 _PROMPTS = ("prompt_text", "side_prompt", "reach_prompt")
-_FUSION = ("base_text", "side_text", "taught_text", "taught_text_few", "reach_text")
+_FUSION = ("base_text", "side_text", "side_trusted", "taught_text", "taught_text_few", "reach_text")
 
 # A part of the method is switched off by holding its settings at zero.
 PARTS = {

@@ -34,7 +34,7 @@ class Actions:
         updates: Updates = {page.token: token, page.storage: markup.hint(_storage(self._visitors.is_owner(request)))}
         try:
             visit = self._visitors.visit(token, request)
-            return updates | show_classes(page, visit) | show_answer(page, visit, None)
+            return updates | self._refresh(visit, None)
         except FscilError as error:
             return updates | {page.progress: markup.problem(str(error))}
 
@@ -105,7 +105,7 @@ class Actions:
             if not photo:
                 return show_answer(page, visit, None)
             path = uploaded_path(photo)
-            updates = show_answer(page, visit, _query(visit, path))
+            updates = self._refresh(visit, _query(visit, path))
             return updates | ({} if (shown := viewable(path)) == path else {page.photo: shown})
         except FscilError as error:
             updates = {}
@@ -123,7 +123,7 @@ class Actions:
             form |= {page.article: None, page.progress: markup.hint("Now press Teach.")}
             try:
                 visit = self._visitors.visit(token, request)
-                return form | show_answer(page, visit, _query(visit, example.query))
+                return form | self._refresh(visit, _query(visit, example.query))
             except FscilError as error:
                 return form | {page.answer: markup.problem(str(error))}
 
@@ -159,6 +159,7 @@ class Actions:
         return {page.map_timer: gr.skip()}
 
     def _refresh(self, visit: Visit, query: Query | None) -> Updates:
+        """The classes are shown again too, since another tab or the command line may have changed them."""
         return show_classes(self._page, visit) | show_answer(self._page, visit, query)
 
 

@@ -81,6 +81,7 @@ def run(model: Path, workspace: str, host: str | None, port: int | None, share: 
             share=share,
             theme=_THEME,
             css_paths=Path(__file__).with_name("style.css"),
+            head_paths=Path(__file__).with_name("head.html"),
             allowed_paths=[str(EXAMPLES)],
             max_file_size=limits.PHOTO_BYTES,
             footer_links=[],

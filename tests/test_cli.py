@@ -1,0 +1,92 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from fscil_demo.cli import main
+from fscil_demo.history import History
+from tests.helpers import BASE_COLOURS, YELLOW, run, write_photos
+
+
+@pytest.fixture
+def fscil(tiny_model, home):
+    def call(command, *arguments):
+        return run(main, command, *arguments, *([] if command == "history" else ["--model", tiny_model]))
+
+    return call
+
+
+@pytest.fixture
+def files(tmp_path):
+    return write_photos(tmp_path / "rex", YELLOW, 4)
+
+
+def test_the_whole_loop(fscil, files):
+    assert fscil("enroll", "Rex", *files[:3]).stdout == "Taught Rex from 3 photos; base accuracy 100.0%\n"
+    assert fscil("predict", files[3]).stdout.startswith(f"{files[3]}: Rex (")
+    assert fscil("classes").stdout.splitlines() == [*BASE_COLOURS, "Rex\ttaught from 3 photos"]
+    assert fscil("classes", "--workspace", "other").stdout.splitlines() == list(BASE_COLOURS)
+    assert fscil("remove", "rex").stdout == "Removed Rex\n"
+    assert [line.split()[2] for line in fscil("history").stdout.splitlines()] == ["Taught", "Tried", "Removed"]
+    assert json.loads(fscil("history", "--json").stdout.splitlines()[0])["base_accuracy"] == 1
+
+
+def test_json_has_a_line_for_each_photo_of_a_folder(fscil, files):
+    fscil("enroll", "Rex", files[0].parent)
+
+    lines = [json.loads(line) for line in fscil("predict", files[0].parent, "--json").stdout.splitlines()]
+
+    assert [(line["file"], line["label"]) for line in lines] == [(str(file), "Rex") for file in files]
+    assert set(lines[0]["scores"]) == {*BASE_COLOURS, "Rex"}
+
+
+def test_a_description_from_wikipedia_is_stored_with_its_credit(fscil):
+    assert "CC BY-SA" in fscil("enroll", "Zorb", "--wikipedia", "Zorblets").stdout
+
+    (stored,) = History().classes("default")
+    assert stored.description.startswith("A zorblet is")
+    assert stored.source == "https://en.wikipedia.org/wiki/Zorblet"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["enroll", " ", "{photo}"], "name is empty"),
+        (["enroll", "Rex", "{photo}", "missing.jpg"], "missing.jpg"),
+        (["enroll", "{photo}", "{photo}"], "name comes first"),
+        (["enroll", "Rex", "{photo}", "--wikipedia", "Hang up"], "Cannot reach Wikipedia"),
+        (["enroll", "Rex", "--wikipedia", "A", "--description", "B"], "not both"),
+        (["predict", "{photo}", __file__], "test_cli.py: it is not a photo"),
+        (["remove", "Rex"], 'No class is named "Rex"'),
+        (["classes", "--workspace", ""], "workspace name is empty"),
+    ],
+)
+def test_bad_input_gets_a_message_and_changes_nothing(fscil, files, arguments, message):
+    result = fscil(*(argument.format(photo=files[0]) for argument in arguments))
+
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert History().events("default") == []
+
+
+@pytest.mark.parametrize("command", ["--help", "history", "classes"])
+def test_quick_commands_do_not_import_torch(home, command):
+    script = f"import sys; sys.modules['torch'] = None; from fscil_demo.cli import main; main(['{command}'])"
+
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+    assert (result.returncode, result.stderr) == (0, "")
+
+
+def test_weights_that_cannot_be_downloaded_get_a_message(home, files, tmp_path):
+    environment = os.environ | {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    command = [sys.executable, "-c", "from fscil_demo.cli import main; main()", "enroll", "Rex", files[0]]
+
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert result.returncode == 1
+    assert "Cannot download the pretrained weights" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert History().events("default") == []

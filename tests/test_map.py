@@ -1,0 +1,54 @@
+import json
+
+import numpy as np
+import plotly.graph_objects as go
+import pytest
+
+from fscil_demo.projection import Projection
+from fscil_demo.ui.prototype_map import draw
+
+CENTRES = np.eye(16, dtype=np.float32)[:3]
+GROUPS = np.repeat(np.arange(3), 10)
+PROTOTYPES = (CENTRES[GROUPS] + 0.1 * np.random.default_rng(0).normal(size=(30, 16))).astype(np.float32)
+
+
+def nearest_groups(layout, points):
+    return GROUPS[np.linalg.norm(points[:, None] - layout.points[None, :30], axis=2).argmin(1)].tolist()
+
+
+def test_the_map_is_a_pca_at_once_then_a_umap_and_a_umap_at_once_next_time():
+    projection = Projection(PROTOTYPES)
+    assert projection.layout.kind == "PCA"
+
+    projection.start()
+    assert projection.finished.wait(600)
+    again = Projection(PROTOTYPES)
+    again.start()
+
+    assert projection.layout.kind == again.layout.kind == "UMAP"
+    assert np.array_equal(projection.layout.points, again.layout.points)
+    assert nearest_groups(again.layout, again.layout.with_points(CENTRES).points[30:]) == [0, 1, 2]
+
+
+def test_new_points_land_by_their_like_and_move_nothing():
+    layout = Projection(PROTOTYPES).layout
+
+    one, four = layout.with_points(CENTRES[:1]), layout.with_points(CENTRES[[0, 1, 2, 0]])
+
+    assert nearest_groups(layout, four.points[30:]) == [0, 1, 2, 0]
+    assert np.array_equal(four.points[:31], one.points)
+    assert np.array_equal(one.points[:30], layout.points)
+    assert 0.01 < np.linalg.norm(four.points[30] - four.points[33]) < 0.15
+
+
+def test_the_figure_is_valid_plotly_and_names_stay_text():
+    layout = Projection(PROTOTYPES).layout.with_points(CENTRES[:1])
+    name = "<b>R&D</b>"
+
+    figure = go.Figure(json.loads(draw(layout, [f"base {i}" for i in range(30)], [name], CENTRES[0], name).plot))
+
+    line, base, taught, query = figure.data
+    assert [len(trace.x) for trace in (base, taught, query)] == [30, 1, 1]
+    assert len({trace.marker.symbol for trace in (base, taught, query)}) == 3
+    assert taught.text == taught.hovertext == ("&lt;b&gt;R&amp;D&lt;/b&gt;",)
+    assert line.x == pytest.approx((query.x[0], taught.x[0]))

@@ -1,0 +1,60 @@
+import json
+
+import pytest
+
+from fscil_demo import FscilError, wikipedia
+from fscil_demo.wikipedia import fetch_article
+from tests import wikipedia_stand_in
+
+
+@pytest.mark.parametrize(
+    ("typed", "title"),
+    [
+        (" Zorblet ", "Zorblet"),
+        ("Zorblets", "Zorblet"),
+        ("quill pod", "Quill Pod"),
+        ("Tea & Co", "Tea & Co"),
+        ("https://en.wikipedia.org/wiki/Tea_%26_Co#History", "Tea & Co"),
+    ],
+)
+def test_a_title_finds_its_article_however_it_is_typed(typed, title):
+    article = fetch_article(typed)
+
+    assert (article.title, article.text) == (title, wikipedia_stand_in.ARTICLES[title])
+
+
+def test_the_credit_links_to_the_article_and_the_request_names_the_app():
+    assert fetch_article("Tea & Co").url == "https://en.wikipedia.org/wiki/Tea_%26_Co"
+    assert wikipedia_stand_in.requests[-1][1]["User-Agent"].startswith("fscil-demo/")
+
+
+@pytest.mark.parametrize(
+    ("title", "message"),
+    [
+        ("Nothing", 'no article "Nothing"'),
+        ("Zorb", 'Try "Zorblet"'),
+        ("Mercury", r"several things.*Mercury \(planet\)"),
+        ("Stub", "no opening text"),
+        ("Busy", "slow down for 30 seconds"),
+        ("Broken", "error 503"),
+        ("Portal", "not an article"),
+        ("Hang up", "Cannot reach Wikipedia"),
+        ("A|B", "one title"),
+        ("  ", "title is empty"),
+    ],
+)
+def test_a_failed_look_up_says_why(title, message):
+    with pytest.raises(FscilError, match=message):
+        fetch_article(title)
+
+
+def test_recorded_replies_are_understood(real_data, monkeypatch):
+    def replay(name):
+        reply = json.loads((real_data / "wikipedia" / f"{name}.json").read_bytes())
+        monkeypatch.setattr(wikipedia, "_get", lambda **_: reply)
+
+    replay("redirect")
+    assert fetch_article("Adams, Douglas").title == "Douglas Adams"
+    replay("disambiguation")
+    with pytest.raises(FscilError, match="several things"):
+        fetch_article("Douglas Adams (disambiguation)")

@@ -1,0 +1,169 @@
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fscil_demo import FscilError, Recognizer
+from fscil_demo.history import History
+from fscil_demo.workspace import Workspace
+from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings
+
+QUERIES = [photo(colour, 9) for colour in (YELLOW, CYAN, PINK)]
+
+
+@pytest.fixture
+def reopen(method, home):
+    return lambda name="default", method=method: Workspace(method, History(), name)
+
+
+def test_every_step_is_recorded_with_its_time(reopen):
+    workspace, start = reopen(), datetime.now(UTC).replace(microsecond=0)
+
+    workspace.enroll("Rex", photos(YELLOW))
+    workspace.predict(workspace.recognizer().embed(QUERIES[0]), ["rex.png"])
+    workspace.remove("REX")
+
+    removed, tried, taught = History().events("default")
+    assert (taught.kind, taught.name, taught.photos, taught.base_accuracy) == ("enroll", "Rex", 3, 1.0)
+    assert (tried.kind, tried.name, tried.file) == ("predict", "Rex", "rex.png")
+    assert (removed.kind, removed.name) == ("remove", "Rex")
+    assert start <= datetime.fromisoformat(taught.time) <= datetime.fromisoformat(removed.time)
+
+
+def test_reopening_gives_the_same_answers_without_learning_again(reopen, method, monkeypatch):
+    workspace = reopen()
+    workspace.enroll("Robert'); drop table classes;--", photos(YELLOW), "A yellow thing.")
+    workspace.enroll("just a word")
+    monkeypatch.setattr(method, "learn", None)
+
+    assert reopen().recognizer().predict(QUERIES) == workspace.recognizer().predict(QUERIES)
+
+
+def test_workspaces_are_kept_apart(reopen):
+    reopen("one").enroll("Rex", photos(YELLOW))
+
+    assert reopen("two").recognizer().taught == ()
+    assert History().events("two") == []
+    with pytest.raises(FscilError, match="No class"):
+        reopen("two").remove("Rex")
+
+
+def test_a_step_that_another_process_overtakes_is_redone_on_top_of_it(reopen):
+    app, command_line, interrupted = reopen(), reopen(), []
+
+    def overtake(stage):
+        if stage.loss is not None and not interrupted:
+            interrupted.append(command_line.enroll("Rex", photos(YELLOW, 2, start=5)))
+
+    app.enroll("Rex", photos(YELLOW), progress=overtake)
+
+    for workspace in (app, command_line, reopen()):
+        assert workspace.recognizer().taught[0].sessions == (1, 1, 2, 2, 2)
+
+
+def test_simultaneous_enrollments_all_land(reopen):
+    shared, names = reopen(), [f"class {number}" for number in range(6)]
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(lambda n: (shared if n % 2 else reopen()).enroll(names[n], photos(YELLOW, 1, n)), range(6)))
+
+    assert sorted(one.name for one in reopen().recognizer().taught) == names
+
+
+def test_a_failed_write_leaves_no_half_step(reopen, monkeypatch):
+    workspace = reopen()
+
+    def full(*_):
+        raise sqlite3.OperationalError("database or disk is full")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(workspace.history, "record", full)
+        with pytest.raises(FscilError, match="disk is full"):
+            workspace.enroll("Rex", photos(YELLOW))
+
+    assert workspace.recognizer().taught == ()
+    assert History().classes("default") == []
+
+
+def test_another_base_model_learns_the_classes_again_from_their_photos(reopen, method):
+    reopen().enroll("Rex", photos(YELLOW))
+    original = reopen().recognizer().predict(QUERIES)
+
+    other = reopen(method=with_settings(method, description_weight=0.9))
+
+    assert other.recognizer().predict(QUERIES[0])[0].label == "Rex"
+    assert reopen().recognizer().predict(QUERIES) == original
+    other.enroll("Rex", photos(YELLOW, 1, start=5))
+    assert len(reopen().recognizer().taught[0].features) == 4
+
+
+def test_removing_a_class_wipes_its_photos_from_the_file(reopen, home):
+    workspace = reopen()
+    workspace.enroll("Rex", photos(YELLOW, 1), "A secret description.")
+    (jpeg,) = workspace.history.photos(workspace.history.classes("default")[0].id)
+    assert jpeg[-200:] in (home / "history.sqlite").read_bytes()
+
+    workspace.remove("Rex")
+
+    content = b"".join(file.read_bytes() for file in home.iterdir())
+    assert jpeg[-200:] not in content
+    assert b"secret" not in content
+
+
+def test_the_credit_follows_the_description(reopen):
+    workspace = reopen()
+
+    def source():
+        return workspace.history.classes("default")[0].source
+
+    workspace.enroll("Rex", description="From an article.", source="the article")
+    workspace.enroll("Rex", photos(YELLOW))
+    assert source() == "the article"
+    workspace.enroll("Rex", description="My own words.")
+    assert source() == ""
+
+
+def test_a_damaged_history_is_left_as_it_is(home):
+    home.mkdir()
+    (home / "history.sqlite").write_bytes(b"not a database" * 100)
+
+    with pytest.raises(FscilError, match="damaged"):
+        History()
+
+    assert (home / "history.sqlite").read_bytes() == b"not a database" * 100
+
+
+def test_a_newer_history_is_refused(home):
+    History().close()
+    sqlite3.connect(home / "history.sqlite").execute("pragma user_version = 99").connection.close()
+
+    with pytest.raises(FscilError, match="newer"):
+        History()
+
+
+def test_an_unusable_data_folder_is_named(home):
+    home.write_text("a file")
+
+    with pytest.raises(FscilError, match="FSCIL_HOME"):
+        History()
+
+
+@settings(max_examples=15, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(["enroll", "enroll", "remove", "restart"]), st.integers(0, 2)), max_size=7))
+def test_any_sequence_of_steps_ends_as_it_does_in_memory(method, tmp_path_factory, steps):
+    path = tmp_path_factory.mktemp("sequence") / "history.sqlite"
+    workspace, memory = Workspace(method, History(path), "default"), Recognizer(method)
+    for number, (action, which) in enumerate(steps):
+        name, images = ("Rex", "red", "Fido")[which], photos((YELLOW, CYAN, PINK)[which], 1 + number % 2, number)
+        if action == "restart":
+            workspace = Workspace(method, History(path), "default")
+        for target in (workspace, memory):
+            if action == "enroll":
+                target.enroll(name, images)
+            elif action == "remove" and name in [one.name for one in memory.taught]:
+                target.remove(name)
+
+    assert Workspace(method, History(path), "default").recognizer().predict(QUERIES) == memory.predict(QUERIES)
