@@ -1,6 +1,7 @@
 """The ``fscil`` command. Commands import torch only when they need it."""
 
 import json
+import os
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -67,7 +68,7 @@ def enroll(
     if description is not None and wikipedia is not None:
         raise click.UsageError("Give --description or --wikipedia, not both.")
     name, files, source = clean_name(name), _files(photos), ""
-    if _looks_like_photo(name):
+    if _is_path(name, alone=not (files or description or wikipedia)):
         raise click.UsageError(f'The name comes first: fscil enroll NAME "{name}" ...')
     if wikipedia is not None:
         from fscil_demo.wikipedia import LICENCE, fetch_article
@@ -86,7 +87,9 @@ def enroll(
 def predict(photos: tuple[str, ...], as_json: bool, model: Path, workspace: str) -> None:
     """Say what each photo shows."""
     files, opened = _files(photos), _open(model, workspace)
-    for file, answer in zip(files, opened.predict(opened.recognizer().embed(files), files), strict=True):
+    answers = opened.recognizer().predict(files)
+    opened.record_predictions(files, answers)
+    for file, answer in zip(files, answers, strict=True):
         if as_json:
             click.echo(
                 json.dumps({"file": file, "label": answer.label, "scores": answer.scores, "known": answer.known})
@@ -143,14 +146,15 @@ def _files(arguments: tuple[str, ...]) -> list[str]:
 
     files = []
     for argument in arguments:
-        inside = [str(file) for file in photo_files(Path(argument))] if Path(argument).is_dir() else [argument]
+        inside = [str(file) for file in photo_files(Path(argument))] if os.path.isdir(argument) else [argument]
         if not inside:
             raise FscilError(f"The folder {argument} has no photos. Give photo files, or the folder that holds them.")
         files += inside
     return files
 
 
-def _looks_like_photo(name: str) -> bool:
+def _is_path(name: str, alone: bool) -> bool:
+    """Say whether the name was forgotten, so that the first photo, or a lone folder of them, took its place."""
     from fscil_demo.photos import SUFFIXES
 
-    return name.lower().endswith(SUFFIXES) and Path(name).is_file()
+    return (name.lower().endswith(SUFFIXES) and os.path.isfile(name)) or (alone and os.path.isdir(name))

@@ -89,19 +89,21 @@ class History:
             self._db = Database(sqlite3.connect(self.path, timeout=30, check_same_thread=False))
             self._db.execute("pragma foreign_keys = on")
             self._db.execute("pragma secure_delete = on")  # a removed photo leaves no trace in the file
-        with self.transaction():
-            if self._rows("pragma user_version")[0][0] > FORMAT_VERSION:
-                raise FscilError(f"{self.path} was written by a newer FSCIL Demo. Upgrade to open it.")
-            migrations.apply(self._db)
+        version = self._rows("pragma user_version")[0][0]
+        if version > FORMAT_VERSION:
+            raise FscilError(f"{self.path} was written by a newer FSCIL Demo. Upgrade to open it.")
+        if version < FORMAT_VERSION:
+            with self.transaction():
+                migrations.apply(self._db)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, write: bool = True) -> Iterator[None]:
         """Make the calls inside one step: whole or not at all, with no other writer in between."""
         with self._lock, self._plain_errors():
             if self._db.conn.in_transaction:
                 yield
                 return
-            self._db.conn.execute("begin immediate")
+            self._db.conn.execute("begin immediate" if write else "begin")
             with self._db.conn:
                 yield
 
@@ -129,7 +131,7 @@ class History:
     def classes(self, workspace: str) -> list[StoredClass]:
         """Return the taught classes in the order in which they first came."""
         stored = []
-        with self.transaction():
+        with self.transaction(write=False):
             for row in self._db.table("classes").rows_where("workspace = ?", [workspace], order_by="id"):
                 photos = self._rows("select session from photos where class_id = ? order by id", row["id"])
                 sessions = tuple(session for (session,) in photos)
@@ -162,7 +164,7 @@ class History:
             classes = self._db.table("classes")
             class_id: int = classes.lookup(identity, {"name": name, "description": "", "source": ""})
             classes.update(class_id, {"description": description} | ({} if source is None else {"source": source}))
-            self._rows("delete from learned where class_id = ?", class_id)
+            self._db.table("learned").delete_where("class_id = ?", [class_id])
             return class_id
 
     def add_photos(self, class_id: int, sessions: Sequence[int], jpegs: Sequence[bytes]) -> None:
@@ -175,10 +177,11 @@ class History:
 
     def delete_class(self, workspace: str, name: str) -> None:
         """Delete a class with its photos and all that was learned of it."""
-        self._rows("delete from classes where workspace = ? and key = ?", workspace, name_key(name))
+        with self.transaction():
+            self._db.table("classes").delete_where("workspace = ? and key = ?", [workspace, name_key(name)])
 
     def _rows(self, sql: str, *parameters: object) -> list[Any]:
-        with self.transaction():
+        with self.transaction(write=False):
             return self._db.conn.execute(sql, parameters).fetchall()
 
     @contextmanager

@@ -10,6 +10,7 @@ from fscil_demo.errors import FscilError
 
 FORMAT_VERSION = 1
 MANIFEST_FILE = "model.json"
+LOCAL = "local-dir:"  # open_clip's and timm's own prefix for a model in a folder
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import os
 import struct
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import pillow_heif
@@ -23,7 +24,17 @@ SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jfif mpo png webp avif heic heif hif
 # A little over the encoders' 224 pixels, so that a stored photo can serve another encoder.
 _SHORT_SIDE = 256
 _LONG_SIDE = 1024
-_DECODER_ERRORS = (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error)
+_DECODER_ERRORS = (
+    OSError,
+    ValueError,
+    TypeError,
+    ArithmeticError,
+    LookupError,
+    SyntaxError,
+    EOFError,
+    RuntimeError,
+    struct.error,
+)
 
 pillow_heif.register_heif_opener()
 
@@ -37,8 +48,8 @@ def as_list(sources: Photos) -> list[PhotoSource]:
     """Accept one photo where several are expected, so that a path is not read letter by letter."""
     if sources is None:
         return []
-    if isinstance(sources, str | os.PathLike | bytes | Image.Image) or not isinstance(sources, Iterable):
-        return [sources]
+    if isinstance(sources, str | os.PathLike | bytes | Image.Image | io.IOBase) or not isinstance(sources, Iterable):
+        return [cast(PhotoSource, sources)]
     return list(sources)
 
 
@@ -79,7 +90,10 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 
 def photo_files(folder: Path) -> list[Path]:
     """Return the photos in a folder by name, without hidden files and other strays."""
-    return sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+    try:
+        return sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+    except OSError as error:
+        raise FscilError(f"Cannot read the folder {folder}: {error.strerror}.") from error
 
 
 def to_jpeg(photo: Image.Image) -> bytes:

@@ -54,7 +54,7 @@ class Recognizer:
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Recognizer":
         """Open the embedded base model, or the one in the folder ``path``."""
-        return cls(method_for(BaseModel.load(EMBEDDED_MODEL if path is None else Path(path).expanduser())))
+        return cls(method_for(BaseModel.load(EMBEDDED_MODEL if path is None else Path(os.path.expanduser(path)))))
 
     @property
     def classes(self) -> list[str]:
@@ -85,8 +85,8 @@ class Recognizer:
     ) -> None:
         """Teach several classes in one session: all of them or, if any input is bad, none."""
         descriptions = descriptions or {}
-        if not isinstance(classes, Mapping):
-            raise FscilError('Give the classes as a dict of names and photos, such as {"Rex": ["rex.jpg"]}.')
+        if not isinstance(classes, Mapping) or not isinstance(descriptions, Mapping):
+            raise FscilError('Give classes and descriptions each as a dict by name, such as {"Rex": ["rex.jpg"]}.')
         if strays := descriptions.keys() - classes.keys():
             raise FscilError(f"There is a description for {strays.pop()!r}, which is not among the classes to teach.")
         lessons = [self.prepare(name, images, descriptions.get(name), progress)[0] for name, images in classes.items()]
@@ -112,8 +112,8 @@ class Recognizer:
         for lesson in lessons:
             name = clean_name(lesson.name)
             key = name_key(name)
-            if key in scorer.names and not len(lesson.features) and not lesson.description:
-                raise FscilError(f'"{scorer.names[key]}" is already known. Add photos or a description to teach more.')
+            if key in scorer.names and not len(lesson.features) and not (key in taught and lesson.description):
+                raise FscilError(f'"{scorer.names[key]}" is already known. Add photos to teach it more.')
             old = (
                 changed.get(key) or taught.get(key) or Taught(scorer.names.get(key, name), "", lesson.features[:0], ())
             )

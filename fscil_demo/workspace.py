@@ -1,17 +1,20 @@
 """A recognizer whose every step is recorded in the history."""
 
 import copy
+import logging
 import threading
 from collections.abc import Callable, Sequence
 
 import safetensors.torch
-from torch import Tensor
 
 from fscil_demo.history import Event, History, StoredClass
 from fscil_demo.model.base import pack
-from fscil_demo.model.method import Method, Progress, Stage, Taught, no_progress
+from fscil_demo.model.method import Method, Progress, Stage, Taught, UnlearnableError, no_progress
+from fscil_demo.names import clean_name, name_key
 from fscil_demo.photos import Photos, load_photos, to_jpeg
 from fscil_demo.recognizer import Prediction, Recognizer
+
+log = logging.getLogger(__name__)
 
 
 class Workspace:
@@ -64,21 +67,23 @@ class Workspace:
         """Forget a taught class and delete its photos."""
 
         def change(recognizer: Recognizer) -> tuple[Event, Callable[[], None]]:
-            gone = recognizer.find(name).name
-            recognizer.remove(gone)
+            stored = {name_key(one.name): one.name for one in self.history.classes(self.name)}
+            gone = stored.get(name_key(clean_name(name)), "")
+            # A class that this base model had to leave out is only in the history.
+            if not gone or name_key(gone) in {name_key(one.name) for one in recognizer.taught}:
+                gone = recognizer.find(name).name
+                recognizer.remove(gone)
             return Event("remove", gone), lambda: self.history.delete_class(self.name, gone)
 
         return self._step(change)
 
-    def predict(self, features: Tensor, files: Sequence[str]) -> list[Prediction]:
-        """Answer for (photos, dim) features, and record each answer under its file's name."""
-        predictions = self.recognizer().predict_features(features)
+    def record_predictions(self, files: Sequence[str], predictions: Sequence[Prediction]) -> None:
+        """Record each answer under its file's name."""
         events = [
             Event("predict", answer.label, file=_printable(file), probability=answer.confidence)
             for file, answer in zip(files, predictions, strict=True)
         ]
         self.history.record(self.name, events)
-        return predictions
 
     def _step(self, change: Callable[[Recognizer], tuple[Event, Callable[[], None]]]) -> Event:
         """Compute a change outside any transaction, and start again if someone else got in first."""
@@ -102,25 +107,30 @@ class Workspace:
             return self._revision, copy.copy(self._recognizer)
 
     def _reload(self) -> None:
-        with self.history.transaction():
+        with self.history.transaction(write=False):
             revision = self.history.revision(self.name)
             classes = self.history.classes(self.name)
             packed = {stored.id: self.history.learned(stored.id, self._model) for stored in classes}
-            # A class taught under another base model is learned again from its stored photos.
-            stale = {stored.id: self.history.photos(stored.id) for stored in classes if packed[stored.id] is None}
-        taught = {
-            stored.id: _unpack(stored, content) if (content := packed[stored.id]) else self._relearn(stored, stale)
+        taught = [
+            _unpack(stored, content) if (content := packed[stored.id]) else self._relearn(stored, revision)
             for stored in classes
-        }
+        ]
+        self._revision, self._recognizer = revision, Recognizer(self._method, [one for one in taught if one])
+
+    def _relearn(self, stored: StoredClass, revision: int) -> Taught | None:
+        """Learn from its stored photos a class that was taught under another base model."""
+        features = self._method.embed(load_photos(self.history.photos(stored.id)[: len(stored.sessions)]))
+        if len(features) != len(stored.sessions):  # removed meanwhile, so the next call reloads
+            return None
+        try:
+            (taught,) = self._method.learn([Taught(stored.name, stored.description, features, stored.sessions)])
+        except UnlearnableError as error:
+            log.warning("Left out under this base model: %s", error)
+            return None
         with self.history.transaction():
             if self.history.revision(self.name) == revision:
-                for class_id in stale:
-                    self.history.save_learned(class_id, self._model, _pack(taught[class_id]))
-        self._revision, self._recognizer = revision, Recognizer(self._method, list(taught.values()))
-
-    def _relearn(self, stored: StoredClass, jpegs: dict[int, list[bytes]]) -> Taught:
-        features = self._method.embed(load_photos(jpegs[stored.id]))
-        return self._method.learn([Taught(stored.name, stored.description, features, stored.sessions)])[0]
+                self.history.save_learned(stored.id, self._model, _pack(taught))
+        return taught
 
 
 def _pack(taught: Taught) -> bytes:

@@ -104,11 +104,21 @@ def test_a_future_class_and_the_test_photos_leave_no_trace(benchmark, data, tmp_
 
 
 def test_other_folders_can_be_taught_to_an_existing_model(tiny_model, tmp_path):
-    data = write_class_folders(tmp_path / "new", NEW_COLOURS, photos=9)
+    data = write_class_folders(tmp_path / "new", {"RED": BASE_COLOURS["red"], **NEW_COLOURS}, photos=9)
 
     result = run(main, "benchmark", "--data", data, "--model", tiny_model, "--seeds", 1)
 
     assert result.stdout.splitlines()[2].split() == ["2", "8", "100.00", "100.00", "100.00"]
+
+
+def test_an_unreadable_shot_stops_the_run_before_training(data):
+    for file in (data / "train" / "y pink").iterdir():
+        file.write_bytes(b"junk")
+
+    result = run(main, "benchmark", "--data", data)
+
+    assert "it is not a photo" in result.stderr
+    assert "Embedding" not in result.stderr
 
 
 @pytest.mark.parametrize(

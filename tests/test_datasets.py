@@ -100,6 +100,14 @@ def test_imagenet100_s_layout_gets_readable_names(tmp_path):
     assert [file.parts[-3] for file in dataset.train["tench"] + dataset.test["tench"]] == ["train", "val"]
 
 
+def test_the_lists_pick_a_hundred_classes_from_all_of_imagenet(tmp_path):
+    ids = ImageNetInfo().label_names()[:102]
+    touch(tmp_path / "data", [f"{part}/{i}/{i}_{part}.JPEG" for i in ids for part in ("train", "val")])
+    (tmp_path / "session_1.txt").write_text("\n".join(f"train/{i}/{i}_train.JPEG" for i in ids[2:]))
+
+    assert next(iter(datasets.load("imagenet100", tmp_path / "data", tmp_path).train)) == "great white shark"
+
+
 def test_mini_imagenet_s_standard_lists_give_the_standard_protocol(tmp_path, real_data):
     splits = real_data / "splits" / "mini_imagenet"
     names = [line.partition(",")[0] for part in ("train", "test") for line in (splits / f"{part}.csv").open()]

@@ -112,7 +112,11 @@ def test_a_folder_s_strays_are_not_photos(tmp_path):
 
 
 @settings(max_examples=150, derandomize=True, deadline=None, database=None)
-@given(st.sampled_from(["JPEG", "PNG", "WEBP", "GIF", "BMP"]), st.integers(0, 400), st.binary(min_size=1, max_size=4))
+@given(
+    st.sampled_from(["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF"]),
+    st.integers(0, 400),
+    st.binary(min_size=1, max_size=4),
+)
 def test_a_damaged_file_gives_a_picture_or_a_plain_error(file_format, place, damage):
     content = encoded(corners(), file_format)
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from fscil_demo import FscilError, wikipedia
+from fscil_demo.ui.tab import Tab
 from fscil_demo.wikipedia import fetch_article
 from tests import wikipedia_stand_in
 
@@ -58,3 +59,23 @@ def test_recorded_replies_are_understood(real_data, monkeypatch):
     replay("disambiguation")
     with pytest.raises(FscilError, match="several things"):
         fetch_article("Douglas Adams (disambiguation)")
+
+
+@pytest.mark.parametrize(
+    ("title", "description", "expected"),
+    [
+        ("Zorblet", "A zorblet is green.", ("A zorblet is green.", "https://en.wikipedia.org/wiki/Zorblet (edited)")),
+        ("Zorblet", "Entirely my own words.", ("Entirely my own words.", "")),
+        (
+            "Quill Pod",
+            wikipedia_stand_in.ARTICLES["Zorblet"],
+            ("A teal pod.", "https://en.wikipedia.org/wiki/Quill_Pod"),
+        ),
+        ("", "", ("", "")),
+    ],
+)
+def test_the_page_credits_only_the_article_that_the_text_came_from(title, description, expected):
+    tab = Tab()
+    tab.fetch("Zorblet")
+
+    assert tab.description_and_source(title, description) == expected

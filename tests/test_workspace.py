@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from fscil_demo import FscilError, Recognizer
 from fscil_demo.history import History
+from fscil_demo.model.base import BaseModel
+from fscil_demo.model.baselines import Means
 from fscil_demo.workspace import Workspace
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings
 
@@ -23,7 +25,7 @@ def test_every_step_is_recorded_with_its_time(reopen):
     workspace, start = reopen(), datetime.now(UTC).replace(microsecond=0)
 
     workspace.enroll("Rex", photos(YELLOW))
-    workspace.predict(workspace.recognizer().embed(QUERIES[0]), ["rex.png"])
+    workspace.record_predictions(["rex.png"], workspace.recognizer().predict(QUERIES[0]))
     workspace.remove("REX")
 
     removed, tried, taught = History().events("default")
@@ -98,6 +100,19 @@ def test_another_base_model_learns_the_classes_again_from_their_photos(reopen, m
     assert reopen().recognizer().predict(QUERIES) == original
     other.enroll("Rex", photos(YELLOW, 1, start=5))
     assert len(reopen().recognizer().taught[0].features) == 4
+
+
+def test_a_class_that_another_method_cannot_learn_is_left_out_but_not_lost(reopen, method):
+    for name in ("word", "other word"):
+        reopen().enroll(name)
+    means = reopen(
+        method=Means(BaseModel(method.base.manifest.model_copy(update={"method": "means"}), method.base.tensors))
+    )
+
+    assert means.recognizer().taught == ()
+    means.remove("other word")
+
+    assert [one.name for one in reopen().recognizer().taught] == ["word"]
 
 
 def test_removing_a_class_wipes_its_photos_from_the_file(reopen, home):

@@ -6,6 +6,7 @@ import shutil
 import tarfile
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from tqdm import tqdm
 from fscil_demo.errors import FscilError
 from fscil_demo.paths import cache_folder
 
-_ERRORS = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError)
+_ERRORS = (OSError, EOFError, ValueError, LookupError, TypeError, AttributeError, RuntimeError, zlib.error)
 
 
 def unpacked(data: Path) -> Path:

@@ -27,7 +27,7 @@ def run_benchmark(model: BaseModel, plan: Plan, test: Classes, descriptions: Map
     cache = FeatureCache(method.encoders.towers)
     tested = {*model.manifest.classes, *(name for session in plan.runs[0] for name in session)}
     test = embedded({name: files for name, files in test.items() if name in tested}, cache, least=1)
-    unreadable = cache.fill([file for run in plan.runs for s in run for files in s.values() for file in files])
+    cache.fill(plan.shots())
 
     def test_features(name: str) -> Tensor:
         if name in test:
@@ -36,7 +36,6 @@ def run_benchmark(model: BaseModel, plan: Plan, test: Classes, descriptions: Map
         return model.tensors["probes"][own].float()
 
     def lesson(name: str, files: list[Path]) -> Lesson:
-        files = [file for file in files if file not in unreadable]
         return Lesson(name, cache.read(files) if files else method.embed([]), descriptions.get(name))
 
     runs = []

@@ -10,7 +10,8 @@ import click
 
 from fscil_demo.command import FOLDER, Commands
 from fscil_demo.errors import FscilError
-from fscil_demo.manifest import EncoderNames, read_manifest
+from fscil_demo.manifest import LOCAL, EncoderNames, read_manifest
+from fscil_demo.photos import load_photo
 from trainer import datasets
 from trainer.config import METHOD_NAMES, PART_NAMES, PRESETS, TrainConfig
 from trainer.folders import (
@@ -122,6 +123,8 @@ def benchmark(
     if not shots and (method := manifest.method if manifest else config.method) in ("means", "bimc"):
         raise FscilError(f"The method {method} cannot learn from words alone. Use --shots 1 or more.")
     loaded, ways = datasets.load(dataset, data, splits), ways or standard.ways
+    if manifest:
+        loaded = datasets.spelt_as(loaded, manifest.classes)
     base_count = base_classes or standard.base_classes or max(2, round(0.6 * len(loaded.train)))
     base_names = manifest.classes if manifest else list(loaded.train)[:base_count]
     if splits:
@@ -132,6 +135,8 @@ def benchmark(
         plan = drawn_plan(loaded.train, base_names, ways, shots, range(config.seed, config.seed + seeds))
     test = at_most(loaded.test, test_photos)
     require_photos(test, 1, "test photo")
+    for shot in plan.shots():  # skipping one would report more shots than were used
+        load_photo(shot)
     described = read_descriptions(descriptions, list(loaded.train))
     for file in filter(None, (json_file, chart_file)):
         _writing(file, lambda path: path.parent.mkdir(parents=True, exist_ok=True))
@@ -168,10 +173,15 @@ def benchmark(
 
 
 def _config(preset: str, clip: str | None, vision: tuple[str, ...], **settings: Any) -> TrainConfig:
-    if settings["without"] and settings["method"] != "lrt-fast":
-        raise click.UsageError("--without switches off parts of lrt-fast, and does not apply to other methods.")
-    others = tuple(name for name in vision if name != "none") if vision else PRESETS[preset].vision
-    return TrainConfig(encoders=EncoderNames(clip or PRESETS[preset].clip, others), **settings)
+    if settings["method"] != "lrt-fast":
+        _refuse_beside(f"--method {settings['method']}", {"without", "epochs", "domain"})
+    others = tuple(_absolute(name) for name in vision if name != "none") if vision else PRESETS[preset].vision
+    return TrainConfig(encoders=EncoderNames(_absolute(clip or PRESETS[preset].clip), others), **settings)
+
+
+def _absolute(encoder: str) -> str:
+    """A model must find a folder of weights from any working directory."""
+    return LOCAL + str(Path(encoder.removeprefix(LOCAL)).resolve()) if encoder.startswith(LOCAL) else encoder
 
 
 def _refuse_beside(option: str, parameters: set[str]) -> None:

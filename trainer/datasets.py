@@ -3,16 +3,18 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from fscil_demo.errors import FscilError
+from fscil_demo.names import name_key
 from fscil_demo.photos import photo_files
 from trainer.archives import cifar_folders, unpacked
 from trainer.folders import Classes, read_class_folders, read_lines, subfolders
 
 _TEST_FOLDERS = ("test", "val")
+_IMAGENET_SUBSET = 100
 _WORDNET_ID = re.compile(r"n\d{8}")
 
 
@@ -47,6 +49,12 @@ def load(name: str, data: Path, splits: Path | None) -> DataSet:
             "For other data, use `benchmark folders`."
         )
     return DataSet(dataset.train, {name: dataset.test.get(name, []) for name in dataset.train})
+
+
+def spelt_as(dataset: DataSet, names: Sequence[str]) -> DataSet:
+    """Return the data set with these spellings for its classes, where they differ only in letter case."""
+    spellings = {name_key(name): name for name in names}
+    return _renamed(dataset, lambda name: spellings.get(name_key(name), name))
 
 
 def _folders(root: Path, _splits: Path | None = None, test_share: float = 1 / 3) -> DataSet:
@@ -96,6 +104,10 @@ def _imagenet(root: Path, splits: Path | None) -> DataSet:
                 photos[found[0]].append(file)
     if not photos:
         return _folders(root, test_share=1 / 6)
+    if len(photos) > _IMAGENET_SUBSET and splits:  # all of ImageNet: the lists say which hundred
+        lines = (line for path in splits.glob("session_*.txt") for line in read_lines(path))
+        wanted = {found[0] for line in lines if (found := _WORDNET_ID.search(line))}
+        photos = {wordnet_id: files for wordnet_id, files in photos.items() if wordnet_id in wanted}
     classes = {wordnet_id: sorted(photos[wordnet_id], key=lambda file: file.name) for wordnet_id in sorted(photos)}
 
     if splits and (splits / "test.csv").is_file():

@@ -2,8 +2,8 @@
 
 import sqlite3
 import sys
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +32,7 @@ class FeatureCache:
     def fill(self, files: Sequence[Path]) -> set[Path]:
         """Embed what is not cached yet. Returns the files that cannot be read, having named each."""
         unreadable: set[Path] = set()
-        with closing(self._connect()) as db, tqdm(total=len(files), desc="Embedding", unit="photo") as bar:
+        with self._connect() as db, tqdm(total=len(files), desc="Embedding", unit="photo") as bar:
             for start in range(0, len(files), BATCH):
                 batch = files[start : start + BATCH]
                 unreadable |= self._fill_batch(db, batch)
@@ -43,7 +43,7 @@ class FeatureCache:
 
     def read(self, files: Sequence[Path]) -> Tensor:
         """Return (files, dim) for files that ``fill`` has seen."""
-        with closing(self._connect()) as db:
+        with self._connect() as db:
             digests = (content_digest(read_file(file)) for file in files)
             rows = [b"".join(_stored(db, key, digest) for key in self._towers) for digest in digests]
         return torch.from_numpy(np.stack([np.frombuffer(row, "<f2") for row in rows])).float()
@@ -68,17 +68,18 @@ class FeatureCache:
                     db.conn.executemany("insert or replace into features values (?, ?, ?)", rows)
         return unreadable
 
-    def _connect(self) -> sqlite_utils.Database:
+    @contextmanager
+    def _connect(self) -> Iterator[sqlite_utils.Database]:
         try:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            db = sqlite_utils.Database(sqlite3.connect(self._path, timeout=60))
-            columns = {"tower": str, "photo": bytes, "feature": bytes}
-            db.table("features").create(columns, pk=("tower", "photo"), if_not_exists=True)
+            with closing(sqlite_utils.Database(sqlite3.connect(self._path, timeout=60))) as db:
+                columns = {"tower": str, "photo": bytes, "feature": bytes}
+                db.table("features").create(columns, pk=("tower", "photo"), if_not_exists=True)
+                yield db
         except (OSError, sqlite3.Error) as error:
             raise FscilError(
                 f"Cannot use the feature cache {self._path}: {error}. Delete it, or set FSCIL_CACHE to another folder."
             ) from error
-        return db
 
 
 def _stored(db: sqlite_utils.Database, tower: str, digest: bytes) -> bytes:

@@ -1,6 +1,7 @@
 """``lrt-fast``'s base session: class statistics, texts, and settings learned from pretend sessions."""
 
 import random
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 
@@ -35,6 +36,10 @@ def train_lrt_fast(
     start = asdict(Settings()) | off
     whole = _method(statistics, descriptions, None, start, config)
     if not config.epochs or len(statistics.names) < MIN_CLASSES_TO_PRETEND:
+        tqdm.write(
+            f"Keeping the starting settings: pretend sessions need {MIN_CLASSES_TO_PRETEND} classes and an epoch.",
+            sys.stderr,
+        )
         return dict(whole.base.tensors), start
 
     rng = random.Random(config.seed)

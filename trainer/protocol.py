@@ -17,6 +17,10 @@ class Plan:
     base: Classes
     runs: list[list[Classes]]
 
+    def shots(self) -> list[Path]:
+        """Return every photo that some later session teaches from."""
+        return [file for run in self.runs for session in run for files in session.values() for file in files]
+
 
 def drawn_plan(train: Classes, base_names: Sequence[str], ways: int, shots: int, seeds: Sequence[int]) -> Plan:
     """New classes come in the data set's order. A seed's first shots are the same however many are drawn."""
@@ -69,6 +73,6 @@ def _key(file_name: str) -> str:
 
 def _sessions(new: Classes, ways: int) -> list[Classes]:
     if not new:
-        raise FscilError("Every class is a base class, so there is nothing to teach. Lower --base-classes.")
+        raise FscilError("Every class is a base class, so there is nothing to teach. Add classes to the data.")
     items = list(new.items())
     return [dict(items[start : start + ways]) for start in range(0, len(items), ways)]

@@ -7,8 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.errors import FscilError
-from fscil_demo.model.method import Method, Progress, Taught, Verdict, no_progress
+from fscil_demo.model.method import Method, Progress, Taught, UnlearnableError, Verdict, no_progress
 from fscil_demo.model.text import TextTower
 from fscil_demo.model.words import encode_names, encode_sentences
 
@@ -114,4 +113,4 @@ def _shrunk(covariance: Tensor, strength: float) -> Tensor:
 def _need_photos(lessons: Sequence[Taught], method: str) -> None:
     for one in lessons:
         if not len(one.features):
-            raise FscilError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')
+            raise UnlearnableError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -15,10 +15,10 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
-from fscil_demo.manifest import EncoderNames
+from fscil_demo.manifest import LOCAL, EncoderNames
 from fscil_demo.model.device import choose_device, choose_dtype
 from fscil_demo.model.text import TextTower
-from fscil_demo.model.weights import LOCAL, weights_file
+from fscil_demo.model.weights import weights_file
 
 IMAGE_SIZE = 224
 BATCH = 16
@@ -85,6 +85,9 @@ def _load_clip(name: str) -> tuple[TextTower, ImageTower]:
         settings = open_clip.get_pretrained_cfg(architecture, tag)
         if not settings.get("hf_hub"):
             raise FscilError(f"open_clip has no weights named {name!r}. Use a name such as {EncoderNames.clip}.")
+        # open_clip only warns of this, and then computes other features from the same weights.
+        if settings.get("quick_gelu") and not open_clip.get_model_config(architecture).get("quick_gelu"):
+            raise FscilError(f"These weights were trained with QuickGELU. Use {architecture}-quickgelu/{tag}.")
         weights = weights_file(settings["hf_hub"].rstrip("/"), "open_clip_model.safetensors")
         clip = open_clip.create_model(architecture, pretrained=str(weights))
     if not isinstance(clip, open_clip.CLIP) or clip.attn_mask is None:
@@ -104,9 +107,11 @@ def _load_vision(name: str) -> ImageTower:
         source = {"file": str(weights), "custom_load": False}
     else:
         raise FscilError(f"timm has no weights named {name!r}. Use a name such as {EncoderNames.vision[0]}.")
-    network = timm.create_model(
-        name, pretrained=True, pretrained_cfg_overlay=source, img_size=IMAGE_SIZE, num_classes=0
-    )
+    options = {"pretrained": True, "pretrained_cfg_overlay": source, "img_size": IMAGE_SIZE, "num_classes": 0}
+    try:
+        network = timm.create_model(name, **options)  # type: ignore[arg-type]
+    except TypeError as error:  # only transformers take an image size
+        raise FscilError(f"{name} is not a vision transformer. Use one such as {EncoderNames.vision[0]}.") from error
     _freeze(network)
     settings = timm.data.resolve_model_data_config(network)
     return ImageTower(network, settings["mean"], settings["std"], weights)

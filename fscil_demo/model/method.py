@@ -8,8 +8,13 @@ from typing import Protocol
 from PIL import Image
 from torch import Tensor
 
+from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.encoders import Encoders, load_encoders
+
+
+class UnlearnableError(FscilError):
+    """The method cannot learn a class from what it was given."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,6 @@ class TextTower:
     def __init__(self, clip: open_clip.CLIP, tokenizer: open_clip.SimpleTokenizer) -> None:
         self.clip = clip
         self.tokenizer = tokenizer
-        self.width: int = clip.token_embedding.embedding_dim
         self.dim: int = clip.text_projection.shape[1]
         self.max_words: int = clip.context_length - 2  # in tokens, between the start and the end token
 

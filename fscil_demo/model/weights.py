@@ -7,8 +7,7 @@ import httpx2
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from fscil_demo.errors import FscilError
-
-LOCAL = "local-dir:"  # open_clip's and timm's own prefix for a model in a folder
+from fscil_demo.manifest import LOCAL
 
 log = logging.getLogger(__name__)
 

@@ -16,10 +16,10 @@ from fscil_demo.model.method import Progress, Stage
 from fscil_demo.names import clean_name
 from fscil_demo.ui import markup
 from fscil_demo.ui.page import Page
+from fscil_demo.ui.tab import Query, Tab
 from fscil_demo.ui.uploads import Upload, gallery_paths, uploaded_path, viewable
-from fscil_demo.ui.views import Query, Updates, show_answer, show_classes, show_map
+from fscil_demo.ui.views import Updates, show_answer, show_classes, show_map
 from fscil_demo.ui.visitors import Visit, Visitors, valid_token
-from fscil_demo.wikipedia import Article, fetch_article
 
 
 class Actions:
@@ -34,7 +34,7 @@ class Actions:
         updates: Updates = {page.token: token, page.storage: markup.hint(_storage(self._visitors.is_owner(request)))}
         try:
             visit = self._visitors.visit(token, request)
-            return updates | self._refresh(visit, None)
+            return updates | self._refresh(visit, Tab())
         except FscilError as error:
             return updates | {page.progress: markup.problem(str(error))}
 
@@ -53,15 +53,14 @@ class Actions:
                 shown.append(path)
         return {page.progress: "".join(problems)} | ({page.photos: shown} if shown != paths else {})
 
-    def fetch(self, title: str, name: str) -> Updates:
+    def fetch(self, tab: Tab, title: str, name: str) -> Updates:
         """Fill in the description from Wikipedia, by the title or else by the name."""
         page = self._page
         try:
-            article = fetch_article(title or name or "")
+            article = tab.fetch(title or "", name or "")
         except FscilError as error:
             return {page.credit: markup.problem(str(error))}
         return {
-            page.article: article,
             page.description: article.text,
             page.credit: markup.credit(article.url),
             **({} if name else {page.name: article.title}),
@@ -70,60 +69,60 @@ class Actions:
     def teach(
         self,
         token: str,
+        tab: Tab,
         photos: list[Upload] | None,
         name: str,
         description: str,
         title: str,
-        article: Article | None,
-        query: Query | None,
         request: gr.Request,
     ) -> Iterator[Updates]:
         """Enroll a class, showing each stage as it happens."""
         page, reports = self._page, []
         try:
             visit, paths, name = self._visitors.visit(token, request), gallery_paths(photos), clean_name(name or "")
-            if title and not description:
-                article = fetch_article(title)
-                description = article.text
-            source = article.url + ("" if description == article.text else markup.EDITED) if article else ""
+            description, source = tab.description_and_source(title or "", description or "")
             for news in _streamed(lambda report: visit.workspace.enroll(name, paths, description, source, report)):
                 if isinstance(news, list):
                     reports += news
                     yield {page.progress: markup.stages(reports)}
                 else:
                     cleared: Updates = dict.fromkeys([page.name, page.description, page.title, page.credit], "")
-                    cleared |= {page.photos: None, page.article: None, page.removed: ""}
-                    yield cleared | {page.progress: markup.stages(reports, news)} | self._refresh(visit, query)
+                    cleared |= {page.photos: None, page.removed: ""}
+                    tab.article = None
+                    yield cleared | {page.progress: markup.stages(reports, news)} | self._refresh(visit, tab)
         except FscilError as error:
             yield {page.progress: markup.problem(str(error))}
 
-    def try_photo(self, token: str, photo: Upload | None, request: gr.Request) -> Updates:
+    def try_photo(self, token: str, tab: Tab, photo: Upload | None, request: gr.Request) -> Updates:
         """Answer for the photo, or clear the answer if there is none."""
-        page = self._page
+        page, tab.query = self._page, None
+        updates: Updates = {}
         try:
             visit = self._visitors.visit(token, request)
-            if not photo:
-                return show_answer(page, visit, None)
-            path = uploaded_path(photo)
-            updates = self._refresh(visit, _query(visit, path))
-            return updates | ({} if (shown := viewable(path)) == path else {page.photo: shown})
+            try:
+                if photo:
+                    path = uploaded_path(photo)
+                    tab.query = _query(visit, path)
+                    if (shown := viewable(path)) != path:
+                        updates[page.photo] = shown
+            finally:  # a bad photo still clears the last one's answer from the map
+                updates |= self._refresh(visit, tab)
         except FscilError as error:
-            updates = {}
-            with contextlib.suppress(FscilError):
-                updates = show_answer(page, self._visitors.visit(token, request), None)
-            return updates | {page.answer: markup.problem(str(error))}
+            updates[page.answer] = markup.problem(str(error))
+        return updates
 
-    def pick(self, example: Example) -> Callable[[str, gr.Request], Updates]:
+    def pick(self, example: Example) -> Callable[[str, Tab, gr.Request], Updates]:
         """Return the handler that fills the form with an example and tries its last photo."""
         page = self._page
 
-        def pick_example(token: str, request: gr.Request) -> Updates:
+        def pick_example(token: str, tab: Tab, request: gr.Request) -> Updates:
             form: Updates = dict.fromkeys([page.description, page.title, page.credit], "")
             form |= {page.photos: example.photos, page.name: example.name, page.photo: example.query}
-            form |= {page.article: None, page.progress: markup.hint("Now press Teach.")}
+            form |= {page.progress: markup.hint("Now press Teach.")}
             try:
                 visit = self._visitors.visit(token, request)
-                return form | self._refresh(visit, _query(visit, example.query))
+                tab.query, tab.article = _query(visit, example.query), None
+                return form | self._refresh(visit, tab)
             except FscilError as error:
                 return form | {page.answer: markup.problem(str(error))}
 
@@ -138,19 +137,19 @@ class Actions:
             return {page.progress: markup.problem(str(error))}
         return {page.photos: list(paths), page.progress: markup.hint("Type its name, then press Teach.")}
 
-    def remove(self, token: str, name: str | None, query: Query | None, request: gr.Request) -> Updates:
+    def remove(self, token: str, tab: Tab, name: str | None, request: gr.Request) -> Updates:
         """Forget a class."""
         page = self._page
         try:
             visit = self._visitors.visit(token, request)
             event = visit.workspace.remove(name or "")
-            return {page.removed: markup.hint(event.summary() + "."), page.progress: ""} | self._refresh(visit, query)
+            return {page.removed: markup.hint(event.summary() + "."), page.progress: ""} | self._refresh(visit, tab)
         except FscilError as error:
             return {page.removed: markup.problem(str(error))}
 
-    def await_umap(self, token: str, query: Query | None, request: gr.Request) -> Updates:
+    def await_umap(self, token: str, tab: Tab, request: gr.Request) -> Updates:
         """Redraw the map once UMAP has finished."""
-        page = self._page
+        page, query = self._page, tab.query
         if self._visitors.projection.finished.is_set():
             with contextlib.suppress(FscilError):  # the next action will report it
                 visit = self._visitors.visit(token, request)
@@ -158,9 +157,9 @@ class Actions:
                 return show_map(page, visit, query, answer)
         return {page.map_timer: gr.skip()}
 
-    def _refresh(self, visit: Visit, query: Query | None) -> Updates:
+    def _refresh(self, visit: Visit, tab: Tab) -> Updates:
         """The classes are shown again too, since another tab or the command line may have changed them."""
-        return show_classes(self._page, visit) | show_answer(self._page, visit, query)
+        return show_classes(self._page, visit) | show_answer(self._page, visit, tab)
 
 
 def _query(visit: Visit, path: Path) -> Query:

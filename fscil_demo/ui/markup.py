@@ -9,10 +9,10 @@ from fscil_demo.history import Event, StoredClass
 from fscil_demo.model.method import Stage
 from fscil_demo.names import count
 from fscil_demo.recognizer import Prediction
+from fscil_demo.ui.tab import EDITED
 from fscil_demo.wikipedia import LICENCE
 
 TOP_CLASSES = 4
-EDITED = " (edited)"
 
 
 def _text(value: str) -> str:

@@ -8,6 +8,7 @@ from fscil_demo import limits
 from fscil_demo.examples import Example
 from fscil_demo.photos import SUFFIXES
 from fscil_demo.ui import markup
+from fscil_demo.ui.tab import Tab
 
 TRY_HINT = markup.hint("Add a photo, and the answer appears here.")
 
@@ -18,8 +19,7 @@ class Page:
     def __init__(self, examples: Sequence[Example]) -> None:
         # The secret is public, and fixed so that a token outlives a restart. The token is what is unguessable.
         self.token = gr.BrowserState("", storage_key="fscil-demo-workspace", secret="fscil-demo")
-        self.article = gr.State(None)
-        self.query = gr.State(None)
+        self.tab = gr.State(Tab())
         with gr.Row(elem_id="top"):
             gr.HTML(
                 "<h1>Teach it something new</h1>"

@@ -37,30 +37,30 @@ def build(visitors: Visitors) -> gr.Blocks:
     with gr.Blocks(title="FSCIL Demo", analytics_enabled=False, delete_cache=_UPLOAD_SWEEP, fill_width=True) as app:
         page = Page(examples)
         actions = Actions(page, visitors)
-        widgets = [widget for widget in vars(page).values() if isinstance(widget, Block)]
+        widgets = [widget for widget in vars(page).values() if isinstance(widget, Block) and widget is not page.tab]
 
         def on(triggers: Sequence[Any], handler: Callable[..., Any], inputs: Sequence[Any], **options: Any) -> None:
             # preprocess=False: see uploads.py.
             options = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": 4} | options
             gr.on(triggers, handler, inputs, widgets, preprocess=False, **options)
 
-        form = [page.photos, page.name, page.description, page.title, page.article]
+        caller, form = [page.token, page.tab], [page.photos, page.name, page.description, page.title]
         on([app.load], actions.open, [page.token])
         on([page.photos.upload, page.photos.delete], actions.show_photos, [page.photos], trigger_mode="always_last")
         on(
             [page.fetch.click, page.title.submit],
             actions.fetch,
-            [page.title, page.name],
+            [page.tab, page.title, page.name],
             show_progress="minimal",
             show_progress_on=page.description,
         )
-        on([page.teach.click, page.name.submit], actions.teach, [page.token, *form, page.query], concurrency_limit=2)
-        on([page.photo.input], actions.try_photo, [page.token, page.photo], trigger_mode="always_last")
+        on([page.teach.click, page.name.submit], actions.teach, [*caller, *form], concurrency_limit=2)
+        on([page.photo.input], actions.try_photo, [*caller, page.photo], trigger_mode="always_last")
         on([page.adopt.click], actions.adopt, [page.photos, page.photo])
-        on([page.remove.click], actions.remove, [page.token, page.chosen, page.query])
-        on([page.map_timer.tick], actions.await_umap, [page.token, page.query])
+        on([page.remove.click], actions.remove, [*caller, page.chosen])
+        on([page.map_timer.tick], actions.await_umap, caller)
         for button, example in zip(page.examples, examples, strict=True):
-            on([button.click], actions.pick(example), [page.token])
+            on([button.click], actions.pick(example), caller)
     return app.queue(api_open=False)
 
 

@@ -1,16 +1,15 @@
 """What the page shows of a workspace, as updates to its widgets."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import gradio as gr
 from gradio.blocks import Block
-from torch import Tensor
 
 from fscil_demo.recognizer import Prediction
 from fscil_demo.ui import markup
 from fscil_demo.ui.page import TRY_HINT, Page
 from fscil_demo.ui.prototype_map import draw
+from fscil_demo.ui.tab import Query, Tab
 from fscil_demo.ui.visitors import Visit
 
 Updates = dict[Block, Any]
@@ -18,14 +17,6 @@ Updates = dict[Block, Any]
 _LISTED_CLASSES = 30
 _LISTED_EVENTS = 30
 _THUMBNAILS = 3
-
-
-@dataclass(frozen=True)
-class Query:
-    """The photo being tried. It is embedded once, and asked about again whenever the classes change."""
-
-    file: str
-    features: Tensor  # (1, dim)
 
 
 def show_classes(page: Page, visit: Visit) -> Updates:
@@ -42,14 +33,16 @@ def show_classes(page: Page, visit: Visit) -> Updates:
     }
 
 
-def show_answer(page: Page, visit: Visit, query: Query | None) -> Updates:
-    """Ask about the photo, and return the answer, the map and the history."""
-    workspace = visit.workspace
-    prediction = workspace.predict(query.features, [query.file])[0] if query else None
+def show_answer(page: Page, visit: Visit, tab: Tab) -> Updates:
+    """Ask about the tab's photo, and return the answer, the map and the history."""
+    workspace, query = visit.workspace, tab.query
+    prediction = workspace.recognizer().predict_features(query.features)[0] if query else None
+    if query and prediction and query.answers[-1:] != [prediction.label]:  # a new photo, or a new answer
+        query.answers.append(prediction.label)
+        workspace.record_predictions([query.file], [prediction])
     taught = {one.name for one in workspace.recognizer().taught}
     offer = "Wrong? Teach it from this photo" if prediction and prediction.label else "Teach it from this photo"
     return {
-        page.query: query,
         page.answer: markup.answer(prediction, taught) if prediction else TRY_HINT,
         page.adopt: gr.update(visible=prediction is not None, value=offer),
         page.history: markup.timeline(workspace.history.events(workspace.name, _LISTED_EVENTS)),
