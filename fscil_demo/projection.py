@@ -19,6 +19,8 @@ Array = NDArray[np.floating]
 MIN_UMAP_CLASSES = 5
 _NEIGHBOURS = 5
 _SHARPNESS = 15.0  # of the neighbours' memberships, in cosine
+# A visitor's photos all differ from the base photos in one way, which would bunch unrelated classes together.
+_SHARED_LOOK = 0.3
 _UNIT = 0.03  # the distance, as a share of the map's width, at which two points count as half near
 _AXIS = np.linspace(-0.08, 1.08, 96, dtype=np.float32)
 _GRID = np.stack(np.meshgrid(_AXIS, _AXIS), axis=-1).reshape(-1, 2)
@@ -34,6 +36,7 @@ class Layout:
     centre: Array  # (dim,)
     vectors: Array  # (points, dim)
     points: Array  # (points, 2)
+    base: int  # how many of the points are base classes
     crowding: Array  # (grid,): how hard the points push a newcomer away from each place
 
     def with_points(self, features: Array) -> "Layout":
@@ -47,12 +50,13 @@ class Layout:
         vectors = np.concatenate([self.vectors, _unit(features - self.centre)])
         points, crowding = np.resize(self.points, (len(vectors), 2)), self.crowding
         for index, cosines in enumerate(vectors[first:] @ vectors.T, first):
+            cosines[self.base :] -= _SHARED_LOOK
             nearest = np.argsort(-cosines[:index])[:_NEIGHBOURS]
             memberships = np.exp(_SHARPNESS * (cosines[nearest] - cosines[nearest[0]]))
             attraction = np.log1p(_squared_distances(points[nearest])) @ (memberships / memberships.sum())
             points[index] = _GRID[np.argmin(attraction + crowding)]
-            crowding = crowding + _repulsion(points[index : index + 1])
-        return Layout(self.kind, self.centre, vectors, points, crowding)
+            crowding = crowding + _repulsion(points[index : index + 1], room=1.4)
+        return Layout(self.kind, self.centre, vectors, points, self.base, crowding)
 
 
 class Projection:
@@ -96,7 +100,7 @@ class Projection:
 
     def _layout(self, kind: str, points: Array) -> Layout:
         points = ((points - points.min(0)) / np.maximum(np.ptp(points, axis=0), 1e-6)).astype(np.float32)
-        return Layout(kind, self._centre, self._vectors, points, _repulsion(points))
+        return Layout(kind, self._centre, self._vectors, points, len(points), _repulsion(points))
 
 
 def _unit(rows: Array) -> Array:
@@ -108,6 +112,6 @@ def _squared_distances(points: Array) -> Array:
     return ((_GRID[:, :1] - points[:, 0]) ** 2 + (_GRID[:, 1:] - points[:, 1]) ** 2) / _UNIT**2
 
 
-def _repulsion(points: Array) -> Array:
+def _repulsion(points: Array, room: float = 1.0) -> Array:
     # Only close by: far-reaching repulsion would push every newcomer to the edge of the map.
-    return 2 * np.exp(-_squared_distances(points)).sum(1)
+    return 2 * np.exp(-_squared_distances(points) / room**2).sum(1)

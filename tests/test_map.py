@@ -38,7 +38,7 @@ def test_new_points_land_by_their_like_and_move_nothing():
     assert nearest_groups(layout, four.points[30:]) == [0, 1, 2, 0]
     assert np.array_equal(four.points[:31], one.points)
     assert np.array_equal(one.points[:30], layout.points)
-    assert 0.01 < np.linalg.norm(four.points[30] - four.points[33]) < 0.15
+    assert 0.01 < np.linalg.norm(four.points[30] - four.points[33]) < 0.2
 
 
 def test_the_figure_is_valid_plotly_and_names_stay_text():

@@ -113,6 +113,25 @@ def test_repeats_of_one_photo_do_not_make_a_class_look_tight(method):
     assert tightness(one.repeat(4, 1)) == pytest.approx(tightness(one))
 
 
+def test_a_large_class_does_not_swallow_a_small_neighbour(method):
+    # Two clouds that overlap, with the spread of the base classes' own photos.
+    generator = torch.Generator().manual_seed(0)
+    spread = torch.linalg.cholesky(method.base.tensors["covariance"] + 1e-5 * torch.eye(40))
+
+    def noise(rows):
+        return torch.randn(rows, 40, generator=generator) @ spread.T
+
+    shares = []
+    for _ in range(10):
+        small, large = method.base_classes.centre + noise(1) + 0.6 * noise(2)
+        recognizer = Recognizer(method)
+        recognizer.learn([Lesson("class 1", small + noise(3)), Lesson("class 2", large + noise(100))])
+        scores = method.classifier(recognizer.taught).score(small + noise(100)).probabilities
+        shares.append((scores[:, -2] > scores[:, -1]).float().mean())
+
+    assert torch.stack(shares).mean() > 0.75
+
+
 def test_a_photo_s_scores_do_not_depend_on_the_photos_beside_it(recognizer):
     features = recognizer.embed([photo(YELLOW, 9), photo(CYAN), photo(PINK)])
     recognizer.learn([Lesson("yellow", recognizer.embed(photos(YELLOW))), Lesson("word", features[:0])])

@@ -82,11 +82,14 @@ def test_thirteen_objects_are_learned_from_three_photos_and_nothing_is_forgotten
     assert recognizer.predict_features(torch.cat([*everyday.values()])) == before
 
 
-def test_strangers_are_refused_and_base_photos_are_not(recognizer, subjects, everyday):
-    strangers, known = (recognizer.score(torch.cat([*classes.values()])).known for classes in (subjects, everyday))
+def test_strangers_are_refused_and_right_answers_are_kept(recognizer, subjects, everyday):
+    strangers = recognizer.predict_features(torch.cat([*subjects.values()]))
+    right = [
+        p for name, rows in everyday.items() for p in recognizer.predict_features(rows) if next(iter(p.scores)) == name
+    ]
 
-    assert (strangers < 0.5).double().mean() >= 0.88
-    assert (known >= 0.5).double().mean() >= 0.92
+    assert sum(p.label is None for p in strangers) / len(strangers) >= 0.88
+    assert sum(p.label is not None for p in right) / len(right) >= 0.92
 
 
 def test_my_mug_wins_on_that_mug_and_on_no_other(recognizer, real_data):

@@ -30,7 +30,7 @@ RECIPES = (
 )
 _MAX_WAYS = 10
 _MAX_QUERIES = 30
-_DESCRIBED = 0.5  # share of the sessions with real names whose classes come with descriptions
+_DESCRIBED = 0.5  # share of the sessions with real or scrambled names whose classes come with descriptions
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[Prete
     for index in range(number):
         shots, naming = RECIPES[index % len(RECIPES)]
         chosen = rng.sample(list(pool.classes), rng.choice([min(3, most_ways), most_ways, most_ways]))
-        described = naming == "real" and rng.random() < _DESCRIBED
+        described = naming != "numbered" and rng.random() < _DESCRIBED
         names = {
             "real": chosen,
             "numbered": [f"class {place}" for place in range(1, len(chosen) + 1)],

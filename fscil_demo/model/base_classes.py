@@ -8,6 +8,7 @@ from torch import Tensor
 from fscil_demo.model.graph import TextGraph
 from fscil_demo.model.metric import Metric
 from fscil_demo.model.settings import Settings
+from fscil_demo.model.vocabulary import particularity
 
 
 class BaseClasses:
@@ -20,14 +21,16 @@ class BaseClasses:
         self.offsets = tensors["means"] - self.centre  # (base, dim)
         self.prototypes = self.metric.directions(self.offsets)
         self.tightness = tensors["tightness"]  # (base,): the usual likeness of two photos of a class
+        self.particular_probe = tensors["particular_probe"]
         self.texts = self.mix_texts(tensors["name_texts"], tensors["description_texts"])
         self.graph = TextGraph(self.texts, self.offsets)
         self.reference_texts = tensors["reference_texts"]
-        self.particular_probe = tensors["particular_probe"]
 
     def mix_texts(self, names: Tensor, descriptions: Tensor) -> Tensor:
         """Return (classes, text dim) unit features. A class with no description has zeros for one."""
-        return F.normalize(names + self.settings.description_weight * descriptions, dim=-1)
+        s, particular = self.settings, particularity(names, self.particular_probe)[..., None]
+        weight = s.description_weight * (1 + s.description_particular * particular)
+        return F.normalize(names + weight * descriptions, dim=-1)
 
     def directions(self, features: Tensor) -> Tensor:
         """Return (photos, dim) unit vectors. Their cosine is what we call likeness."""

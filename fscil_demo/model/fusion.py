@@ -18,7 +18,8 @@ from fscil_demo.model.method import Taught, Verdict
 from fscil_demo.model.photo_classes import PhotoClasses
 from fscil_demo.model.reach import base_reach, photo_reach, words_reach
 
-_OBJECT_YIELDS = 2.0  # how readily "my mug" gives a photo beyond its reach back to "cup"
+# How readily "my mug" gives a photo back to "cup", and from how far inside the edge of its reach.
+_OBJECT_YIELDS, _OBJECT_MARGIN = 2.0, 1.0
 _MAX_REACH = 8.0  # more certainty than this about a photo class does not weigh further against words
 
 
@@ -75,12 +76,13 @@ class FusedClassifier:
         text = base.clip_part(features) @ taught.texts.T
         tuned = base.clip_part(offsets) @ taught.shifts.T
         reach = photo_reach(base, taught, directions, base.text_fit(features, text), tuned)
-        within_reach, yielding = F.logsigmoid(reach), _OBJECT_YIELDS * taught.one_object
+        within_reach = F.logsigmoid(reach - _OBJECT_MARGIN * taught.one_object)
+        yielding = _OBJECT_YIELDS * taught.one_object
 
         # A name is set against the name of the base class that the photo resembles, so that one
         # which is not trusted neither wins nor loses anything.
         rival_text = ((s.side_scale * base_likeness).softmax(1) * field.text).sum(1, keepdim=True)
-        picture = (1 + s.side_few / taught.shots) * (directions @ taught.side_prototypes.T)
+        picture = (1 + s.side_few * (1 - taught.one_object) / taught.shots) * (directions @ taught.side_prototypes.T)
         words = s.side_text * taught.trust * (text - rival_text) + s.side_prompt * tuned
         bias = s.side_bias - s.side_trusted * taught.trust
         taught_side = s.side_scale * (picture + words) + bias + (s.side_reach + yielding) * within_reach
@@ -89,7 +91,7 @@ class FusedClassifier:
 
         picture = taught.metric.directions(offsets - taught.centre) @ taught.prototypes.T
         sharpening = s.taught_crowding - s.taught_doubt * (1 / taught.shots).mean()
-        picture = picture * torch.exp(taught.crowding**2 * sharpening)
+        picture = taught.handicap * picture * torch.exp(taught.crowding**2 * sharpening)
         picture = picture + (s.taught_few * picture + s.taught_few_bias) / taught.shots
         words = base.clip_part(offsets - taught.offsets.mean(0)) @ taught.contrasts.T
         words = (s.taught_text + s.taught_text_few / taught.shots) * words

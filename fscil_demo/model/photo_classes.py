@@ -64,7 +64,10 @@ class PhotoClasses:
 
         # Among themselves, taught classes are compared from their own centre and by their own spread.
         self.metric = base.metric.adapted(photos)
-        self.centre = settings.taught_centring * shared * self.offsets.mean(0)
+        centring = settings.taught_centring * shared
+        # A small class's noise, once in the centre, would turn every photo away from that class.
+        self.centre = centring * (F.normalize(self.shots.sqrt(), p=1, dim=0) @ self.offsets)
+        self.handicap = _handicap(self.shots, tightness.mean(), self.crowding * centring * (2 - centring))
         self.prototypes = self.metric.directions(self.transferred - self.centre)
         mean_text = self.trust @ self.texts / (self.trust.sum() + 1e-3)
         self.contrasts = self.trust[:, None] * (self.texts - mean_text)
@@ -88,6 +91,20 @@ class PhotoClasses:
 def transfer(means: Tensor, shots: Tensor, priors: Tensor, strength: Tensor) -> Tensor:
     """Return (classes, dim): each mean of ``shots`` photos, joined by a prior worth ``strength`` photos."""
     return torch.lerp(means, priors, (strength / (shots + strength))[:, None])
+
+
+def _handicap(shots: Tensor, tightness: Tensor, removed: Tensor) -> Tensor:
+    """Return (classes,) factors that stop a class with many photos from swallowing a neighbour with few.
+
+    Noise in a prototype lowers all its cosines, and more so where classes differ little beside the
+    spread within them. With equal shots every factor is 1.
+
+    Args:
+        removed: the part of the ``tightness`` that centring takes away.
+    """
+    signal, noise = (tightness - removed).clamp_min(0.05), 1 - tightness
+    reliability = signal / (signal + noise / shots)
+    return (reliability.mean() / reliability).sqrt()
 
 
 def _pair_likeness(directions: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

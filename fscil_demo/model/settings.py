@@ -11,7 +11,8 @@ Number = float | Tensor  # a tensor while the trainer learns it
 class Settings:
     """The trainer starts from these values and learns its own. docs/method.md has the formulas."""
 
-    description_weight: Number = 0.5  # beside the name's 1
+    description_weight: Number = 0.4  # beside the name's 1
+    description_particular: Number = 5.0  # raises that weight for a proper name, which says little of looks
     prompt_text: Number = 0.1  # how much of tuning's change to the text is kept
 
     # The logit of the trust in a name
@@ -41,8 +42,8 @@ class Settings:
     taught_text: Number = 2.5
     taught_text_few: Number = 1.0
     taught_graph: Number = 2.9
-    taught_few: Number = 0.1
-    taught_few_bias: Number = 0.1
+    taught_few: Number = 0.05
+    taught_few_bias: Number = 0.05
     taught_centring: Number = 0.75
     taught_reach: Number = 0.15
 

@@ -57,8 +57,12 @@ def _loss_curve(losses: Sequence[float]) -> str:
     points = " ".join(f"{2 + 10 * step},{20 - 18 * loss / top:.1f}" for step, loss in enumerate(losses))
     return (
         f'<span class="loss"><svg width="{10 * len(losses)}" height="22" aria-hidden="true">'
-        f'<polyline points="{points}"/></svg>loss {losses[0]:.2g} → {losses[-1]:.2g}</span>'
+        f'<polyline points="{points}"/></svg>loss {_figure(losses[0])} → {_figure(losses[-1])}</span>'
     )
+
+
+def _figure(loss: float) -> str:
+    return f"{loss:.4f}" if loss >= 1e-4 else "under 0.0001"
 
 
 def answer(prediction: Prediction, taught: set[str]) -> str:

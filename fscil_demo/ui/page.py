@@ -25,9 +25,8 @@ class Page:
                 "<h1>Teach it something new</h1>"
                 "<p>Show it a few photos and give a name. It learns at once and keeps what it knew.</p>",
                 scale=3,
-                min_width=320,
             )
-            self.figures = gr.HTML(elem_id="figures", scale=2, min_width=320)
+            self.figures = gr.HTML(elem_id="figures", scale=2)
         with gr.Row(elem_id="examples"):
             gr.HTML(markup.hint("No photos at hand? Pick a made-up object:"))
             self.examples = [

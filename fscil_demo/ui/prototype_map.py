@@ -33,6 +33,7 @@ def draw(
         _trace("Base classes", points[:split], base, labels[:split], {"color": _BASE, "size": 7, "opacity": 0.75}, 11),
         _trace("Taught by you", points[split:], taught, labels[split:], _marker(_TAUGHT, "diamond", 15), 14),
     ]
+    traces[1]["textposition"] = _label_sides(points[split:], spot)
     if len(spot):
         if answer in names:
             ends = np.stack([spot[0], points[len(names) - 1 - names[::-1].index(answer)]])
@@ -57,13 +58,23 @@ def draw(
 
 def _labels(points: Array, names: Sequence[str], first: Sequence[int], then: Sequence[int], avoid: Array) -> list[str]:
     labels, taken = [""] * len(names), points[:0]
-    for indices, room, extra in ((first, _LABEL_ROOM / 3, points[:0]), (then, _LABEL_ROOM, avoid)):
+    for indices, room, extra in ((first, _LABEL_ROOM / 4, points[:0]), (then, _LABEL_ROOM, avoid)):
         taken = np.concatenate([taken, extra])
         for index in indices:
             if not (abs(taken - points[index]) < room).all(1).any():
                 labels[index] = names[index] if len(names[index]) <= 24 else names[index][:23] + "…"
                 taken = np.concatenate([taken, points[index : index + 1]])
     return labels
+
+
+def _label_sides(points: Array, others: Array) -> list[str]:
+    """Put each label on the side that faces away from the markers nearby."""
+    offsets = points[:, None] - np.concatenate([points, others])
+    away = (offsets * (abs(offsets) < _LABEL_ROOM * [1, 2]).all(2, keepdims=True)).sum(1)
+    return [
+        ("middle right" if x > 0 else "middle left") if abs(x) > abs(y) else "bottom center" if y < 0 else "top center"
+        for x, y in away.tolist()
+    ]
 
 
 def _marker(colour: str, symbol: str, size: int) -> dict[str, Any]:
@@ -89,5 +100,6 @@ def _trace(
         "hovertext": [html.escape(name, quote=False) for name in names],
         "hoverinfo": "text",
         "textposition": "top center",
+        "cliponaxis": False,
         "textfont": {"size": font_size, "color": marker["color"]},
     }

@@ -62,7 +62,7 @@ def show_map(page: Page, visit: Visit, query: Query | None, prediction: Predicti
         query.features[0].numpy() if query else None,
         prediction.label if prediction else None,
     )
-    note = f"{layout.kind} of the prototypes: one point for each class, near the classes that look like it."
+    note = f"{layout.kind} of the prototypes: each class sits near those that look like it."
     return {
         page.map: figure,
         page.map_note: markup.hint(note + (" A finer layout is on its way." if waiting else "")),
