@@ -56,6 +56,10 @@ def test_cifar_s_archives_and_row_number_lists(tmp_path, version, write):
     assert [list(session) for session in plan.runs[0]] == [["class 60"], ["class 61"]]
     assert load_photo(plan.runs[0][0]["class 60"][0]).getpixel((3, 5)) == (160, 0, 0)
     assert datasets.load("cifar100", tmp_path, None) == dataset
+    for content, message in (("", "is empty"), ("999", "lists 999"), ("101", "base session and in a later one")):
+        (tmp_path / "session_3.txt").write_text(content)
+        with pytest.raises(FscilError, match=message):
+            listed_plan(dataset.train, tmp_path, ways=1, shots=1)
 
 
 def test_a_pickle_that_is_not_arrays_is_refused(tmp_path):

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from fscil_demo.errors import FscilError
-from fscil_demo.names import clean_name, count, name_key
+from fscil_demo.names import clean_description, clean_name, count, name_key
 from fscil_demo.photos import photo_files, read_file
 
 Classes = dict[str, list[Path]]
@@ -83,7 +83,7 @@ def read_text_map(path: Path | None) -> dict[str, str | None]:
 def read_descriptions(path: Path | None, names: list[str]) -> dict[str, str]:
     """Return the descriptions that a JSON file has for these classes, letter case and underscores aside."""
     texts = {name_key(name.replace("_", " ").strip()): text for name, text in read_text_map(path).items()}
-    found = {name: text for name in names if (text := texts.get(name_key(name)))}
+    found = {name: text for name in names if (text := clean_description(texts.get(name_key(name))))}
     if path and not found:
         raise FscilError(f"{path} describes none of the classes. Its keys must be class names, such as {names[0]!r}.")
     return found

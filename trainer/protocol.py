@@ -53,7 +53,10 @@ def listed_plan(train: Classes, splits: Path, ways: int, shots: int) -> Plan:
 def _listed(lists: Sequence[Path], known: dict[str, list[tuple[str, Path]]]) -> Classes:
     classes: Classes = {}
     for path in lists:
-        for line in read_lines(path):
+        lines = read_lines(path)
+        if not lines:
+            raise FscilError(f"{path} is empty. Copy the list again.")
+        for line in lines:
             listed = PureWindowsPath(line)  # reads both kinds of slash
             found = known.get(_key(listed.name), [])
             if len(found) > 1:

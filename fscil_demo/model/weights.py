@@ -27,8 +27,8 @@ def weights_file(repository: str, filename: str) -> Path:
         return Path(hf_hub_download(repository, filename))
     except (OSError, RuntimeError, httpx2.HTTPError) as error:
         raise FscilError(
-            f"Cannot download the pretrained weights {repository} from huggingface.co: "
-            f"{str(error).splitlines()[0] if str(error) else type(error).__name__} "
+            f"Cannot download the pretrained weights {repository} from huggingface.co "
+            f"({str(error.__cause__ or error).partition(chr(10))[0]}). "
             "Check the network and the free disk space, unset HF_HUB_OFFLINE if it is set, and try again. "
             "They are needed only once."
         ) from error
