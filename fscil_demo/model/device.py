@@ -22,5 +22,7 @@ def choose_dtype(device: torch.device) -> torch.dtype:
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        # The first test honours torch's ATEN_CPU_CAPABILITY=avx2, which tries the float32 path on any CPU.
+        avx512 = device.type == "cpu" and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        native = avx512 and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
     return torch.bfloat16 if native else torch.float32

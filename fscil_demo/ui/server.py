@@ -71,9 +71,9 @@ def run(model: Path, workspace: str, host: str | None, port: int | None, share: 
     public = on_space or share or not is_loopback(host)
     recognizer = Recognizer.load(model)
     visitors = Visitors(recognizer.method, History(), None if public else workspace)
-    visitors.projection.start()
     log.info("Loading the encoders.")
     recognizer.enroll("warm-up", load_examples()[0].photos)  # in memory only: the first visitor should not wait
+    visitors.projection.start()  # only now, so that its memory does not come on top of the peak of loading
     try:
         build(visitors).launch(
             server_name=host,
