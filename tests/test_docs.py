@@ -47,9 +47,10 @@ def test_the_guide_s_commands_run(home, monkeypatch):
 @pytest.mark.parametrize(("group", "page"), [(fscil, "reference.md"), (trainer, "trainer.md")])
 def test_every_command_and_option_is_documented(group, page):
     text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    options = {name for command in group.commands.values() for option in command.params for name in option.opts}
+    names = {name for command in group.commands.values() for option in command.params for name in option.opts}
+    options = {name for name in names if name.startswith("--")}
 
-    assert [name for name in [*group.commands, *options] if name not in text and name not in ("photos", "data")] == []
+    assert [name for name in [*group.commands, *options] if name not in text] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -52,7 +52,7 @@ class ZeroShot(Method):
 
 
 class Bimc(Method):
-    """Bi-level modality calibration with its ensemble (Chen et al., CVPR 2025)."""
+    """BiMC, bi-level modality calibration, with its ensemble."""
 
     def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
         """Encode the names and descriptions."""
