@@ -14,7 +14,7 @@ from fscil_demo.command import FOLDER, Commands
 from fscil_demo.errors import FscilError
 from fscil_demo.history import History
 from fscil_demo.manifest import read_manifest
-from fscil_demo.names import clean_name, count, name_key
+from fscil_demo.names import clean_name, name_key, taught_from
 from fscil_demo.paths import EMBEDDED_MODEL
 
 if TYPE_CHECKING:
@@ -107,8 +107,7 @@ def classes(model: Path, workspace: str) -> None:
     """List the classes: base classes, then taught ones with their photo counts."""
     lines = {name_key(name): name for name in read_manifest(model).classes}
     for stored in History().classes(workspace):
-        photos = count(len(stored.sessions), "photo") if stored.sessions else "words alone"
-        lines[name_key(stored.name)] = f"{stored.name}\ttaught from {photos}"
+        lines[name_key(stored.name)] = f"{stored.name}\ttaught from {taught_from(len(stored.sessions))}"
     click.echo("\n".join(lines.values()))
 
 

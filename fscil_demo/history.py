@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, fields
@@ -12,7 +13,7 @@ from typing import Any, Literal
 from sqlite_utils import Database, Migrations
 
 from fscil_demo.errors import FscilError
-from fscil_demo.names import count, name_key
+from fscil_demo.names import name_key, taught_from
 from fscil_demo.paths import data_folder
 
 FORMAT_VERSION = 1
@@ -59,8 +60,7 @@ class Event:
     def summary(self) -> str:
         """Return the event in plain words."""
         if self.kind == "enroll":
-            source = count(self.photos, "photo") if self.photos else "words alone"
-            return f"Taught {self.name} from {source}; base accuracy {self.base_accuracy:.1%}"
+            return f"Taught {self.name} from {taught_from(self.photos or 0)}; base accuracy {self.base_accuracy:.1%}"
         if self.kind == "remove":
             return f"Removed {self.name}"
         answer = f"{self.name} ({self.probability:.0%})" if self.name else "none of these"
@@ -130,13 +130,21 @@ class History:
 
     def classes(self, workspace: str) -> list[StoredClass]:
         """Return the taught classes in the order in which they first came."""
-        stored = []
         with self.transaction(write=False):
-            for row in self._db.table("classes").rows_where("workspace = ?", [workspace], order_by="id"):
-                photos = self._rows("select session from photos where class_id = ? order by id", row["id"])
-                sessions = tuple(session for (session,) in photos)
-                stored.append(StoredClass(row["id"], row["name"], row["description"], row["source"], sessions))
-        return stored
+            rows = self._rows(
+                "select id, name, description, source from classes where workspace = ? order by id", workspace
+            )
+            photos = self._rows(
+                "select class_id, session from photos join classes on classes.id = class_id "
+                "where workspace = ? order by photos.id",
+                workspace,
+            )
+        sessions = defaultdict(list)
+        for class_id, session in photos:
+            sessions[class_id].append(session)
+        return [
+            StoredClass(id_, name, description, source, tuple(sessions[id_])) for id_, name, description, source in rows
+        ]
 
     def photos(self, class_id: int, limit: int = -1) -> list[bytes]:
         """Return a class's photos as JPEG, oldest first."""

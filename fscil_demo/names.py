@@ -24,9 +24,14 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
+def count(number: int, noun: str) -> str:
     """Return "1 photo" or "3 photos"."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    return f"{number:,} {noun if number == 1 else noun + 's'}"
+
+
+def taught_from(photos: int) -> str:
+    """Return "3 photos", or "words alone" for none."""
+    return count(photos, "photo") if photos else "words alone"
 
 
 def _clean(text: str, what: str, limit: int) -> str:

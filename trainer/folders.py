@@ -3,7 +3,7 @@
 import hashlib
 import json
 import random
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from fscil_demo.errors import FscilError
@@ -44,9 +44,14 @@ def subfolders(root: Path) -> list[Path]:
         raise FscilError(f"Cannot read the data folder {root}: {error.strerror}.") from error
 
 
+def shuffled(files: Sequence[Path], seed: str) -> list[Path]:
+    """Return the files in an order that depends on the seed alone."""
+    return random.Random(seed).sample(files, len(files))
+
+
 def at_most(classes: Classes, photos: int | None) -> Classes:
     """Return a fixed random choice of each class's photos. Files that sort together are often of one sub-kind."""
-    return {name: random.Random(name).sample(files, len(files))[:photos] for name, files in classes.items()}
+    return {name: shuffled(files, name)[:photos] for name, files in classes.items()}
 
 
 def without_copies(classes: Classes, others: Classes) -> Classes:

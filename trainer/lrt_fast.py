@@ -20,7 +20,7 @@ from fscil_demo.model.words import encode_descriptions, encode_names
 from trainer.config import TrainConfig
 from trainer.fit import fit_settings
 from trainer.pretend import RECIPES, Pool, PretendSession, draw_sessions
-from trainer.statistics import FOLDS, Statistics, stack_classes
+from trainer.statistics import FOLDS, Statistics
 
 MIN_CLASSES_TO_PRETEND = 20  # with fewer, the starting settings are better than what could be learned
 _NEGATIVES = 6  # for each class
@@ -89,20 +89,17 @@ def _method(
     tower = load_encoders(config.encoders).text
     kept = statistics.classes(without_fold)
     names, samples = [statistics.names[c] for c in kept], [statistics.samples[c] for c in kept]
-    means, covariance = statistics.means[kept], statistics.covariance(without_fold)
+    covariance = statistics.covariance(without_fold)
     name_texts = encode_names(tower, names)
-    probes, probe_classes = stack_classes([statistics.probes[c] for c in kept])
-    metric, centre = Metric(covariance), means.mean(0)
+    metric, centre = Metric(covariance), statistics.means[kept].mean(0)
     tensors = {
-        "means": means,
+        **statistics.tensors(without_fold),
         "covariance": covariance,
         "tightness": torch.stack([_mean_pair_cosine(metric.directions(sample - centre)) for sample in samples]),
         "name_texts": name_texts,
         "description_texts": encode_descriptions(tower, [(statistics.names[c], descriptions[c]) for c in kept]),
         # Not the probes: prompts tuned against those would flatter the base accuracy measured on them.
         "negatives": torch.cat([sample[:_NEGATIVES] for sample in samples]).half(),
-        "probes": probes.half(),
-        "probe_classes": probe_classes,
         **encode_vocabulary(tower, name_texts),
     }
     manifest = Manifest(

@@ -1,13 +1,12 @@
 """Which classes and photos each session gets: from the standard lists, or drawn by seed."""
 
 import itertools
-import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
 from fscil_demo.errors import FscilError
-from trainer.folders import Classes, read_lines, require_photos
+from trainer.folders import Classes, read_lines, require_photos, shuffled
 
 
 @dataclass(frozen=True)
@@ -26,10 +25,7 @@ def drawn_plan(train: Classes, base_names: Sequence[str], ways: int, shots: int,
     """New classes come in the data set's order. A seed's first shots are the same however many are drawn."""
     new = {name: files for name, files in train.items() if name not in base_names}
     require_photos(new, shots, "training photo")
-    runs = [
-        {name: random.Random(f"{seed} {name}").sample(files, len(files))[:shots] for name, files in new.items()}
-        for seed in seeds
-    ]
+    runs = [{name: shuffled(files, f"{seed} {name}")[:shots] for name, files in new.items()} for seed in seeds]
     return Plan({name: train[name] for name in base_names if name in train}, [_sessions(run, ways) for run in runs])
 
 

@@ -1,6 +1,5 @@
 """One pass over the base classes' features, holding one class in memory at a time."""
 
-import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ import torch
 from torch import Tensor
 
 from trainer.features import FeatureCache
+from trainer.folders import shuffled
 
 MIN_PHOTOS = 3
 PROBES = 10  # held-out photos of each class, or a fifth of a small one
@@ -31,6 +31,12 @@ class Statistics:
         """Return the numbers of the classes outside one fold, or of all."""
         return [index for index in range(len(self.names)) if index % FOLDS != without_fold]
 
+    def tensors(self, without_fold: int | None = None) -> dict[str, Tensor]:
+        """Return the tensors that every method's base model has, for those classes."""
+        kept = self.classes(without_fold)
+        probes, probe_classes = stack_classes([self.probes[index] for index in kept])
+        return {"means": self.means[kept], "probes": probes.half(), "probe_classes": probe_classes}
+
     def covariance(self, without_fold: int | None = None) -> Tensor:
         """Return the within-class covariance of those classes."""
         scatter = self.scatters[[fold for fold in range(FOLDS) if fold != without_fold]].sum(0)
@@ -46,7 +52,7 @@ def gather(classes: Mapping[str, Sequence[Path]], cache: FeatureCache, seed: int
     """Hold out each class's probes, and sum up the rest."""
     means, counts, probes, samples, scatters = [], [], [], [], None
     for index, (name, files) in enumerate(classes.items()):
-        features = cache.read(random.Random(f"{seed} {name}").sample(list(files), len(files)))
+        features = cache.read(shuffled(files, f"{seed} {name}"))
         held_out = max(1, min(PROBES, len(features) // 5))
         training = features[held_out:]
         deviations = training - training.mean(0)

@@ -14,7 +14,7 @@ from trainer.config import TrainConfig
 from trainer.features import FeatureCache
 from trainer.folders import Classes, at_most, require_photos
 from trainer.lrt_fast import train_lrt_fast
-from trainer.statistics import MIN_PHOTOS, Statistics, gather, stack_classes
+from trainer.statistics import MIN_PHOTOS, Statistics, gather
 
 _DOMAIN_PHOTOS = 60
 
@@ -37,8 +37,7 @@ def train(
     statistics = gather(embedded(classes, cache, config.photos_per_class), cache, config.seed)
     described = [(descriptions or {}).get(name, "") for name in statistics.names]
 
-    probes, probe_classes = stack_classes(statistics.probes)
-    tensors = {"means": statistics.means, "probes": probes.half(), "probe_classes": probe_classes}
+    tensors = statistics.tensors()
     settings: dict[str, float] = {}
     if config.method == "lrt-fast":
         others = [

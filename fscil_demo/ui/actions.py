@@ -153,8 +153,9 @@ class Actions:
         if self._visitors.projection.finished.is_set():
             with contextlib.suppress(FscilError):  # the next action will report it
                 visit = self._visitors.visit(token, request)
-                answer = visit.workspace.recognizer().predict_features(query.features)[0] if query else None
-                return show_map(page, visit, query, answer)
+                recognizer = visit.workspace.recognizer()
+                answer = recognizer.predict_features(query.features)[0] if query else None
+                return show_map(page, visit, recognizer, query, answer)
         return {page.map_timer: gr.skip()}
 
     def _refresh(self, visit: Visit, tab: Tab) -> Updates:

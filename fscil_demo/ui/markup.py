@@ -7,7 +7,7 @@ from datetime import datetime
 
 from fscil_demo.history import Event, StoredClass
 from fscil_demo.model.method import Stage
-from fscil_demo.names import count
+from fscil_demo.names import taught_from
 from fscil_demo.recognizer import Prediction
 from fscil_demo.ui.tab import EDITED
 from fscil_demo.wikipedia import LICENCE
@@ -101,7 +101,7 @@ def class_list(classes: Sequence[tuple[StoredClass, Sequence[bytes]]], more: int
     items = []
     for stored, jpegs in classes:
         images = "".join(f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(j).decode()}">' for j in jpegs)
-        photos = count(len(stored.sessions), "photo") if stored.sessions else "words alone"
+        photos = taught_from(len(stored.sessions))
         items.append(
             f'<li><span class="thumbs">{images}</span><span><b><bdi>{_text(stored.name)}</bdi></b> '
             f'<span class="hint">{photos}</span> {credit(stored.source)}</span></li>'

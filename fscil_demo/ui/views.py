@@ -5,7 +5,7 @@ from typing import Any
 import gradio as gr
 from gradio.blocks import Block
 
-from fscil_demo.recognizer import Prediction
+from fscil_demo.recognizer import Prediction, Recognizer
 from fscil_demo.ui import markup
 from fscil_demo.ui.page import TRY_HINT, Page
 from fscil_demo.ui.prototype_map import draw
@@ -36,24 +36,26 @@ def show_classes(page: Page, visit: Visit) -> Updates:
 def show_answer(page: Page, visit: Visit, tab: Tab) -> Updates:
     """Ask about the tab's photo, and return the answer, the map and the history."""
     workspace, query = visit.workspace, tab.query
-    prediction = workspace.recognizer().predict_features(query.features)[0] if query else None
+    recognizer = workspace.recognizer()
+    prediction = recognizer.predict_features(query.features)[0] if query else None
     if query and prediction and query.answers[-1:] != [prediction.label]:  # a new photo, or a new answer
         query.answers.append(prediction.label)
         workspace.record_predictions([query.file], [prediction])
-    taught = {one.name for one in workspace.recognizer().taught}
+    taught = {one.name for one in recognizer.taught}
     offer = "Wrong? Teach it from this photo" if prediction and prediction.label else "Teach it from this photo"
     return {
         page.answer: markup.answer(prediction, taught) if prediction else TRY_HINT,
         page.adopt: gr.update(visible=prediction is not None, value=offer),
         page.history: markup.timeline(workspace.history.events(workspace.name, _LISTED_EVENTS)),
-        **show_map(page, visit, query, prediction),
+        **show_map(page, visit, recognizer, query, prediction),
     }
 
 
-def show_map(page: Page, visit: Visit, query: Query | None, prediction: Prediction | None) -> Updates:
+def show_map(
+    page: Page, visit: Visit, recognizer: Recognizer, query: Query | None, prediction: Prediction | None
+) -> Updates:
     """Return the map, and keep the timer running until UMAP has replaced the PCA."""
     waiting = not visit.projection.finished.is_set()
-    recognizer = visit.workspace.recognizer()
     layout = visit.layout(recognizer)
     figure = draw(
         layout,
