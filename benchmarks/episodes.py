@@ -39,7 +39,7 @@ class Episode:
 
 def read_features(method: Method, folder: Path) -> Features:
     """Return each class folder's (photos, dim) features."""
-    cache = FeatureCache(method.encoders.towers)
+    cache = FeatureCache(method.towers)
     return {name: cache.read(files) for name, files in embedded(read_class_folders(folder), cache).items()}
 
 

@@ -63,7 +63,7 @@ def _uneven(method: Method, classes: Features) -> dict[str, float | str]:
 
     ours, zero_shot = [], []
     for each in (teach(method, classes, [0, 5], seed) for seed in range(_DRAWS)):
-        texts = plain_names(method.encoders.text, each.recognizer.classes)
+        texts = plain_names(method.text, each.recognizer.classes)
         by_name = (each.queries[:, : texts.shape[1]] @ texts.T).argmax(1) == each.answers
         ours.append(percent((each.right() & each.kept())[each.shots == 0]))
         zero_shot.append(percent(by_name[each.shots == 0]))

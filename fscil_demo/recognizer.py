@@ -127,7 +127,8 @@ class Recognizer:
         if len(taught | changed) > limits.TAUGHT_CLASSES:
             raise FscilError(f"At most {limits.TAUGHT_CLASSES:,} classes can be taught. Remove some first.")
         if changed:
-            taught |= zip(changed, self.method.learn(list(changed.values()), progress), strict=True)
+            others = [one for key, one in taught.items() if key not in changed]
+            taught |= zip(changed, self.method.learn(list(changed.values()), others, progress), strict=True)
             progress(Stage("Borrowing from related classes"))
             self._scorer = Scorer(self.method, tuple(taught.values()))
 

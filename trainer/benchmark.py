@@ -24,7 +24,7 @@ def run_benchmark(model: BaseModel, plan: Plan, test: Classes, descriptions: Map
     A base class that is not in the data set is tested on the model's own held-out probes.
     """
     method = method_for(model)
-    cache = FeatureCache(method.encoders.towers)
+    cache = FeatureCache(method.towers)
     tested = {*model.manifest.classes, *(name for session in plan.runs[0] for name in session)}
     test = embedded({name: files for name, files in test.items() if name in tested}, cache, least=1)
     cache.fill(plan.shots())

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,9 +11,10 @@ import click
 from fscil_demo.command import FOLDER, Commands
 from fscil_demo.errors import FscilError
 from fscil_demo.manifest import LOCAL, EncoderNames, read_manifest
+from fscil_demo.paths import writing
 from fscil_demo.photos import load_photo
 from trainer import datasets
-from trainer.config import METHOD_NAMES, PART_NAMES, PRESETS, TrainConfig
+from trainer.config import METHOD_NAMES, PAPERS, PART_NAMES, PRESETS, TrainConfig
 from trainer.folders import (
     at_most,
     read_class_folders,
@@ -22,6 +23,7 @@ from trainer.folders import (
     require_photos,
     without_copies,
 )
+from trainer.outputs import CHECKPOINT_FILE, prepare_model_folder
 from trainer.protocol import drawn_plan, listed_plan
 
 if TYPE_CHECKING:
@@ -37,7 +39,8 @@ _TRAINING_OPTIONS = (
     click.option("--vision", metavar="NAME", multiple=True, help="Other timm image encoders, or 'none'."),
     click.option("--without", type=click.Choice(PART_NAMES), multiple=True, help="Switch off a part of lrt-fast."),
     click.option("--photos-per-class", type=click.IntRange(min=3), help="Use only N of each base class."),
-    click.option("--epochs", type=click.IntRange(min=0), default=TrainConfig.epochs, help="Over pretend sessions."),
+    click.option("--epochs", type=click.IntRange(min=0), help="Of every stage.  [default: the method's own]"),
+    click.option("--set", "changes", metavar="NAME=VALUE", multiple=True, help="Change a setting of lrt or svt-*."),
     click.option("--seed", type=int, default=TrainConfig.seed),
     click.option("--descriptions", type=FILE, help="A JSON object of class names and descriptions."),
 )
@@ -75,10 +78,10 @@ def train(
     if exclude:
         classes = without_copies(classes, read_class_folders(exclude))
     described, domains = read_descriptions(descriptions, list(classes)), [read_class_folders(d) for d in domain]
-    _prepare_model_folder(out)
+    prepare_model_folder(out, resumable=config.settings is not None)
     from trainer.train import train as train_model
 
-    _save(train_model(classes, config, described, domains), out)
+    _save(train_model(classes, config, described, domains, out), out)
 
 
 @main.command()
@@ -120,7 +123,12 @@ def benchmark(
         _refuse_beside("--splits", {"base_classes", "seeds"})
     config, standard = _config(fine_grained=dataset == "cub200", **options), datasets.BENCHMARKS[dataset]
     manifest = read_manifest(model) if model else None
-    if not shots and (method := manifest.method if manifest else config.method) in ("means", "bimc"):
+    if not shots and (method := manifest.method if manifest else config.method) in (
+        "means",
+        "bimc",
+        "svt-cec",
+        "svt-limit",
+    ):
         raise FscilError(f"The method {method} cannot learn from words alone. Use --shots 1 or more.")
     loaded, ways = datasets.load(dataset, data, splits), ways or standard.ways
     if manifest:
@@ -139,16 +147,17 @@ def benchmark(
         load_photo(shot)
     described = read_descriptions(descriptions, list(loaded.train))
     for file in filter(None, (json_file, chart_file)):
-        _writing(file, lambda path: path.parent.mkdir(parents=True, exist_ok=True))
+        with writing(file, atomic=False):  # its folder is made now, so that a bad path fails before the long run
+            pass
     if out:
-        _prepare_model_folder(out)
+        prepare_model_folder(out, resumable=config.settings is not None)
 
     from fscil_demo.model.base import BaseModel
     from trainer import report
     from trainer.benchmark import run_benchmark
     from trainer.train import train as train_model
 
-    base = BaseModel.load(model) if model else train_model(plan.base, config, described)
+    base = BaseModel.load(model) if model else train_model(plan.base, config, described, out=out)
     if out:
         _save(base, out)
     usual = (standard.base_classes, standard.ways, _STANDARD_SHOTS)
@@ -167,16 +176,39 @@ def benchmark(
     }
     click.echo(report.table(result))
     if json_file:
-        _writing(json_file, lambda path: path.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8"))
+        with writing(json_file, atomic=False):
+            json_file.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
     if chart_file:
-        _writing(chart_file, report.chart(result).write_html)
+        with writing(chart_file, atomic=False):
+            report.chart(result).write_html(chart_file)
 
 
-def _config(preset: str, clip: str | None, vision: tuple[str, ...], **settings: Any) -> TrainConfig:
-    if settings["method"] != "lrt-fast":
-        _refuse_beside(f"--method {settings['method']}", {"without", "epochs", "domain"})
-    others = tuple(_absolute(name) for name in vision if name != "none") if vision else PRESETS[preset].vision
-    return TrainConfig(encoders=EncoderNames(_absolute(clip or PRESETS[preset].clip), others), **settings)
+def _config(
+    method: str,
+    preset: str,
+    clip: str | None,
+    vision: tuple[str, ...],
+    epochs: int | None,
+    changes: tuple[str, ...],
+    **rest: Any,
+) -> TrainConfig:
+    paper = PAPERS.get(method)
+    unused = (
+        {"changes"}
+        if method == "lrt-fast"
+        else {"without", "domain", *(["preset"] if paper else ["epochs", "changes"])}
+    )
+    _refuse_beside(f"--method {method}", unused | {"lrt": {"vision"}}.get(method, set()))
+    usual = paper.encoders if paper else PRESETS[preset]
+    others = tuple(_absolute(name) for name in vision if name != "none") if vision else usual.vision
+    if paper and len(others) != len(usual.vision):
+        raise click.UsageError(f"{method} trains one image encoder. Give --vision one of timm's transformers.")
+    config = TrainConfig(method, EncoderNames(_absolute(clip or usual.clip), others), **rest)
+    if not paper:
+        return config if epochs is None else replace(config, epochs=epochs)
+    stages = {name: epochs for name in paper.settings.model_fields if name in ("epochs", "episode_epochs")}
+    changed = {name.strip().replace("-", "_"): value.strip() for name, _, value in (c.partition("=") for c in changes)}
+    return replace(config, settings=paper.settings.parse(({} if epochs is None else stages) | changed))
 
 
 def _absolute(encoder: str) -> str:
@@ -187,24 +219,13 @@ def _absolute(encoder: str) -> str:
 def _refuse_beside(option: str, parameters: set[str]) -> None:
     """An option that would be ignored is an error, lest its result be reported as if it had applied."""
     context = click.get_current_context()
-    for name in sorted(parameters):
-        if context.get_parameter_source(name) is click.core.ParameterSource.COMMANDLINE:
-            raise click.UsageError(f"--{name.replace('_', '-')} has no effect with {option}. Leave one out.")
-
-
-def _prepare_model_folder(out: Path) -> None:
-    _writing(out, lambda path: path.mkdir(parents=True, exist_ok=True))
-    if any(out.iterdir()):
-        raise FscilError(f"{out} is not empty. Give --out a new folder, or delete this one first.")
+    for parameter in context.command.params:
+        given = context.get_parameter_source(parameter.name or "") is click.core.ParameterSource.COMMANDLINE
+        if given and parameter.name in parameters:
+            raise click.UsageError(f"{parameter.opts[0]} has no effect with {option}. Leave one out.")
 
 
 def _save(model: "BaseModel", out: Path) -> None:
-    _writing(out, model.save)
+    model.save(out)
+    (out / CHECKPOINT_FILE).unlink(missing_ok=True)
     click.echo(f"Saved {len(model.manifest.classes)} classes to {out}. Try it: fscil serve --model {out}", err=True)
-
-
-def _writing(path: Path, write: Callable[[Path], object]) -> None:
-    try:
-        write(path)
-    except OSError as error:
-        raise FscilError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error

@@ -14,19 +14,16 @@ from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
 from fscil_demo.model.encoders import BATCH, ImageTower, to_pixels
-from fscil_demo.names import count
 from fscil_demo.paths import cache_folder
 from fscil_demo.photos import load_photo, read_file
-from trainer.folders import content_digest
-
-_VERSION = 1  # raise it when a photo would get other pixels
+from trainer.folders import content_digest, report_skipped
 
 
 class FeatureCache:
     """Features keyed by a tower's weights and a file's content, so renames and other presets reuse them."""
 
     def __init__(self, towers: Sequence[ImageTower]) -> None:
-        self._towers = {_tower_key(tower): tower for tower in towers}
+        self._towers = {tower.key: tower for tower in towers}
         self._path = cache_folder() / "features.sqlite"
 
     def fill(self, files: Sequence[Path]) -> set[Path]:
@@ -37,8 +34,7 @@ class FeatureCache:
                 batch = files[start : start + BATCH]
                 unreadable |= self._fill_batch(db, batch)
                 bar.update(len(batch))
-        if unreadable:
-            tqdm.write(f"Skipped {count(len(unreadable), 'unreadable photo')}.", sys.stderr)
+        report_skipped(len(unreadable))
         return unreadable
 
     def read(self, files: Sequence[Path]) -> Tensor:
@@ -62,7 +58,7 @@ class FeatureCache:
         for key, tower in self._towers.items():
             missing = [digest for digest in photos if not _stored(db, key, digest)]
             if missing:
-                features = tower(to_pixels([photos[digest] for digest in missing])).numpy().astype("<f2")
+                features = tower(to_pixels([photos[digest] for digest in missing], tower.size)).numpy().astype("<f2")
                 rows = [(key, digest, feature.tobytes()) for digest, feature in zip(missing, features, strict=True)]
                 with db.atomic():
                     db.conn.executemany("insert or replace into features values (?, ?, ?)", rows)
@@ -85,8 +81,3 @@ class FeatureCache:
 def _stored(db: sqlite_utils.Database, tower: str, digest: bytes) -> bytes:
     row = db.execute("select feature from features where tower = ? and photo = ?", [tower, digest]).fetchone()
     return row[0] if row else b""
-
-
-def _tower_key(tower: ImageTower) -> str:
-    stat = tower.weights.stat()
-    return content_digest(f"{_VERSION} {tower.weights.resolve()} {stat.st_size} {stat.st_mtime_ns}".encode()).hex()

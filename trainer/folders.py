@@ -3,8 +3,11 @@
 import hashlib
 import json
 import random
+import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
 from fscil_demo.names import clean_description, clean_name, count, name_key
@@ -60,9 +63,15 @@ def without_copies(classes: Classes, others: Classes) -> Classes:
     return {name: [f for f in files if content_digest(read_file(f)) not in unwanted] for name, files in classes.items()}
 
 
-def content_digest(content: bytes) -> bytes:
+def content_digest(content: bytes | memoryview) -> bytes:
     """Return what identifies a file, whatever its name."""
     return hashlib.blake2b(content, digest_size=16).digest()
+
+
+def report_skipped(photos: int) -> None:
+    """Say how many photos could not be read, if any."""
+    if photos:
+        tqdm.write(f"Skipped {count(photos, 'unreadable photo')}.", sys.stderr)
 
 
 def require_photos(classes: Mapping[str, list[Path]], least: int, what: str = "photo") -> None:

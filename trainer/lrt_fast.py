@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel
-from fscil_demo.model.encoders import load_encoders
+from fscil_demo.model.encoders import load_text
 from fscil_demo.model.lrt_fast import LrtFast
 from fscil_demo.model.metric import Metric
 from fscil_demo.model.settings import PARTS, Settings
@@ -86,7 +86,7 @@ def _method(
     config: TrainConfig,
 ) -> LrtFast:
     """Return the method on a base model that knows nothing of one fold's classes."""
-    tower = load_encoders(config.encoders).text
+    tower = load_text(config.encoders.clip)
     kept = statistics.classes(without_fold)
     names, samples = [statistics.names[c] for c in kept], [statistics.samples[c] for c in kept]
     covariance = statistics.covariance(without_fold)

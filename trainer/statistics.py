@@ -48,20 +48,24 @@ class Statistics:
         return (self.scatters.sum(0) + offsets.T @ (self.counts[:, None] * offsets)) / (self.counts.sum() - 1)
 
 
+def hold_out(name: str, files: Sequence[Path], seed: int) -> tuple[list[Path], list[Path]]:
+    """Return a class's probes, and its training photos."""
+    mixed, probes = shuffled(files, f"{seed} {name}"), max(1, min(PROBES, len(files) // 5))
+    return mixed[:probes], mixed[probes:]
+
+
 def gather(classes: Mapping[str, Sequence[Path]], cache: FeatureCache, seed: int) -> Statistics:
     """Hold out each class's probes, and sum up the rest."""
     means, counts, probes, samples, scatters = [], [], [], [], None
     for index, (name, files) in enumerate(classes.items()):
-        features = cache.read(shuffled(files, f"{seed} {name}"))
-        held_out = max(1, min(PROBES, len(features) // 5))
-        training = features[held_out:]
+        held_out, training = map(cache.read, hold_out(name, files, seed))
         deviations = training - training.mean(0)
         if scatters is None:
-            scatters = torch.zeros(FOLDS, features.shape[1], features.shape[1])
+            scatters = torch.zeros(FOLDS, training.shape[1], training.shape[1])
         scatters[index % FOLDS] += deviations.T @ deviations
         means.append(training.mean(0))
         counts.append(float(len(training)))
-        probes.append(features[:held_out].clone())
+        probes.append(held_out)
         samples.append(training[:SAMPLE].clone())
     assert scatters is not None
     return Statistics(tuple(classes), torch.tensor(counts), torch.stack(means), scatters, tuple(probes), tuple(samples))

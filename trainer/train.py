@@ -1,6 +1,8 @@
 """The base session: from class folders to a base model."""
 
+import tempfile
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -8,7 +10,7 @@ from torch import Tensor
 from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import bimc_texts, plain_names
-from fscil_demo.model.encoders import load_encoders
+from fscil_demo.model.encoders import load_text, load_towers
 from fscil_demo.model.text import TextTower
 from trainer.config import TrainConfig
 from trainer.features import FeatureCache
@@ -24,16 +26,22 @@ def train(
     config: TrainConfig,
     descriptions: Mapping[str, str] | None = None,
     domains: Sequence[Classes] = (),
+    out: Path | None = None,
 ) -> BaseModel:
     """Return the base model of these classes.
 
     Args:
         domains: further data sets for ``lrt-fast``'s pretend sessions. They do not become classes.
+        out: where a method that trains its encoder keeps its checkpoint and metrics.
     """
     for each in (classes, *domains):
         require_photos(each, MIN_PHOTOS)
-    encoders = load_encoders(config.used_encoders)
-    cache = FeatureCache(encoders.towers)
+    if config.settings:
+        from trainer.papers.train import train_paper
+
+        with tempfile.TemporaryDirectory() as scratch:
+            return train_paper(classes, config, descriptions or {}, out or Path(scratch))
+    cache = FeatureCache(load_towers(config.used_encoders))
     statistics = gather(embedded(classes, cache, config.photos_per_class), cache, config.seed)
     described = [(descriptions or {}).get(name, "") for name in statistics.names]
 
@@ -47,9 +55,9 @@ def train(
         own, settings = train_lrt_fast(statistics, described, others, config)
         tensors |= own
     elif config.method == "zero-shot":
-        tensors["name_texts"] = plain_names(encoders.text, statistics.names)
+        tensors["name_texts"] = plain_names(load_text(config.encoders.clip), statistics.names)
     elif config.method == "bimc":
-        tensors |= _bimc_tensors(encoders.text, statistics, described)
+        tensors |= _bimc_tensors(load_text(config.encoders.clip), statistics, described)
         settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else {"alpha": 0.6, "beta": 0.65}
     manifest = Manifest(
         method=config.method,

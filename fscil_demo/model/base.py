@@ -11,6 +11,7 @@ from torch import Tensor
 
 from fscil_demo.errors import FscilError
 from fscil_demo.manifest import MANIFEST_FILE, Manifest, read_manifest
+from fscil_demo.paths import writing
 
 TENSORS_FILE = "model.safetensors"
 
@@ -26,6 +27,14 @@ class BaseModel:
     def fingerprint(self) -> str:
         """Tells base models apart, so that what one learned is never read by another."""
         return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
+
+    def part(self, name: str) -> dict[str, Tensor]:
+        """Return the tensors named ``name.something``: one network's weights."""
+        return {key.partition(".")[2]: tensor for key, tensor in self.tensors.items() if key.startswith(f"{name}.")}
+
+    def part_digest(self, name: str) -> str:
+        """Return what tells those weights from any others."""
+        return digest(self.part(name))
 
     @classmethod
     def load(cls, folder: Path) -> "BaseModel":
@@ -43,8 +52,15 @@ class BaseModel:
         """Write the model. The manifest goes last, so a half-written model never loads."""
         content = pack(self.tensors)
         manifest = self.manifest.model_copy(update={"tensors_sha256": hashlib.sha256(content).hexdigest()})
-        (folder / TENSORS_FILE).write_bytes(content)
-        (folder / MANIFEST_FILE).write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+        with writing(folder / TENSORS_FILE) as path:
+            path.write_bytes(content)
+        with writing(folder / MANIFEST_FILE) as path:
+            path.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def digest(tensors: Mapping[str, Tensor]) -> str:
+    """Return a checksum of the tensors."""
+    return hashlib.sha256(pack(tensors)).hexdigest()
 
 
 def pack(tensors: Mapping[str, Tensor]) -> bytes:

@@ -1,70 +1,76 @@
 """Methods to compare with: class means, zero-shot CLIP and BiMC. None of them refuses a photo."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.method import Method, Progress, Taught, UnlearnableError, Verdict, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdict, need_photos, no_progress
 from fscil_demo.model.text import TextTower
 from fscil_demo.model.words import encode_names, encode_sentences
 
 _PLAIN_TEMPLATE = ("a photo of a {}.",)
 
 
-@dataclass(frozen=True)
-class _NearestPrototype:
-    prototypes: Tensor
-    scale: float
+class _NearestPrototype(Classifier):
+    def __init__(self, prototypes: Tensor, scale: float, by_words: bool) -> None:
+        self.prototypes, self._scale, self._by_words = prototypes, scale, by_words
 
     def score(self, features: Tensor) -> Verdict:
-        cosines = F.normalize(features, dim=-1) @ F.normalize(self.prototypes, dim=-1).T
-        return Verdict((self.scale * cosines).softmax(1), torch.ones(len(features)))
+        logits = self._scale * F.normalize(features, dim=-1) @ F.normalize(self.prototypes, dim=-1).T
+        text, picture = (logits, None) if self._by_words else (None, logits)
+        return Verdict(logits.softmax(1), torch.ones(len(features)), text, picture)
 
 
 class Means(Method):
     """The nearest class mean, by cosine."""
 
-    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+    def learn(
+        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
+    ) -> list[Taught]:
         """There is nothing to learn beyond the features."""
-        _need_photos(lessons, "means")
+        need_photos(lessons, "means")
         return list(lessons)
 
     def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
         """Append the taught classes' means."""
-        return _NearestPrototype(torch.vstack([self.base.tensors["means"], *(t.features.mean(0) for t in taught)]), 32)
+        return _NearestPrototype(self._with_means(taught), 32, by_words=False)
 
 
 class ZeroShot(Method):
     """CLIP's nearest name. Photos are ignored."""
 
-    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+    def learn(
+        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
+    ) -> list[Taught]:
         """Encode the names."""
-        names = plain_names(self.encoders.text, [one.name for one in lessons])
+        names = plain_names(self.text, [one.name for one in lessons])
         return [replace(one, learned={"name": name}) for one, name in zip(lessons, names, strict=True)]
 
     def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
         """Append the taught classes' texts."""
         texts = torch.vstack([self.base.tensors["name_texts"], *(one.learned["name"] for one in taught)])
-        return _NearestPrototype(texts, 100)
+        return _NearestPrototype(texts, 100, by_words=True)
 
 
 class Bimc(Method):
     """BiMC, bi-level modality calibration, with its ensemble."""
 
-    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+    def learn(
+        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
+    ) -> list[Taught]:
         """Encode the names and descriptions."""
-        _need_photos(lessons, "bimc")
-        return [replace(one, learned=bimc_texts(self.encoders.text, one.name, one.description)) for one in lessons]
+        need_photos(lessons, "bimc")
+        return [replace(one, learned=bimc_texts(self.text, one.name, one.description)) for one in lessons]
 
     def classifier(self, taught: Sequence[Taught]) -> "_BimcClassifier":
         """Calibrate the new prototypes and pool the sessions' covariances."""
         return _BimcClassifier(self, taught)
 
 
-class _BimcClassifier:
+class _BimcClassifier(Classifier):
     def __init__(self, method: Bimc, taught: Sequence[Taught]) -> None:
         tensors, settings = method.base.tensors, method.base.manifest.settings
         self._alpha, self._base_count = settings["alpha"], len(tensors["means"])
@@ -108,9 +114,3 @@ def bimc_texts(tower: TextTower, name: str, description: str) -> dict[str, Tenso
 
 def _shrunk(covariance: Tensor, strength: float) -> Tensor:
     return covariance + strength * covariance.diagonal().mean() * torch.eye(len(covariance))
-
-
-def _need_photos(lessons: Sequence[Taught], method: str) -> None:
-    for one in lessons:
-        if not len(one.features):
-            raise UnlearnableError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -33,10 +33,12 @@ class LrtFast(Method):
         self._negative_directions = self.base_classes.directions(self._negatives)
         self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"])
 
-    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
+    def learn(
+        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
+    ) -> list[Taught]:
         """Encode each class's words, and tune the prompts of those that have photos."""
         progress(Stage("Reading the words"))
-        tower = self.encoders.text
+        tower = self.text
         names = encode_names(tower, [one.name for one in lessons])
         descriptions = encode_descriptions(tower, [(one.name, one.description) for one in lessons])
         learned = [
@@ -59,7 +61,7 @@ class LrtFast(Method):
     def _tune(self, lessons: Sequence[Taught], texts: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
         clip_part = self.base_classes.clip_part
         return tune_prompts(
-            self.encoders.text,
+            self.text,
             [one.name for one in lessons],
             texts,
             own=torch.stack([clip_part(one.features).mean(0) for one in lessons]),

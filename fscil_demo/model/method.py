@@ -3,14 +3,16 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from functools import cached_property
 
+import torch
 from PIL import Image
-from torch import Tensor
+from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
-from fscil_demo.model.encoders import Encoders, load_encoders
+from fscil_demo.model.encoders import ImageTower, embed, load_text, load_towers
+from fscil_demo.model.text import TextTower
 
 
 class UnlearnableError(FscilError):
@@ -49,41 +51,83 @@ class Verdict:
 
     probabilities: Tensor  # (photos, classes): given that the photo shows a known class; rows sum to 1
     known: Tensor  # (photos,): the probability that it does
+    # (photos, classes): what the words and what the pictures add to each class's logit, where a method has them
+    text: Tensor | None = None
+    picture: Tensor | None = None
 
 
-class Classifier(Protocol):
+@dataclass(frozen=True)
+class Borrowing:
+    """What the text graph did for one class."""
+
+    weights: Tensor  # for each of the first columns, how much of that class's prototype it drew on
+    trust: float | None = None  # in its name, from 0 to 1
+
+
+class Classifier(ABC):
     """A base model and some taught classes, ready to score."""
 
-    @property
-    def prototypes(self) -> Tensor:
-        """(classes, dim): where each class sits among the features."""
+    prototypes: Tensor  # (classes, dim): where each class sits among the features
 
+    @abstractmethod
     def score(self, features: Tensor) -> Verdict:
         """Score (photos, dim) features, each photo by itself."""
+
+    def borrowing(self, column: int) -> Borrowing | None:
+        """Explain a taught class's prototype, if the method has a graph."""
+        return None
 
 
 class Method(ABC):
     """A way to add classes to a base model. It never changes, so all visitors share one."""
 
-    # Whether a taught photo always gets its own name back. Off for baselines, which run as published.
+    # Whether a taught photo always gets its own name back. Off for methods that run as published.
     remembers_photos = False
 
     def __init__(self, base: BaseModel) -> None:
         self.base = base
 
+    @cached_property
+    def towers(self) -> tuple[ImageTower, ...]:
+        """The image encoders, loaded at first use."""
+        return load_towers(self.base.manifest.encoders)
+
     @property
-    def encoders(self) -> Encoders:
-        """The encoders, loaded at first use."""
-        return load_encoders(self.base.manifest.encoders)
+    def text(self) -> TextTower:
+        """The text encoder, loaded at first use. Only learning needs it."""
+        return load_text(self.base.manifest.encoders.clip)
 
     def embed(self, photos: Sequence[Image.Image]) -> Tensor:
         """Return (photos, dim) features."""
-        return self.encoders.embed(photos) if photos else self.base.tensors["means"][:0]
+        return embed(self.towers, photos) if photos else self.base.tensors["means"][:0]
 
     @abstractmethod
-    def learn(self, lessons: Sequence[Taught], progress: Progress = no_progress) -> list[Taught]:
-        """Return the classes of one session with ``learned`` filled in."""
+    def learn(
+        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
+    ) -> list[Taught]:
+        """Return the classes of one session with ``learned`` filled in.
+
+        Args:
+            known: the other taught classes, which stay as they are.
+        """
 
     @abstractmethod
     def classifier(self, taught: Sequence[Taught]) -> Classifier:
         """Derive everything that scoring needs."""
+
+    def _with_means(self, taught: Sequence[Taught]) -> Tensor:
+        """Return (classes, dim): each class's mean feature (LRT's Eq. 2), or zeros if it has no photos."""
+        rows = (one.features.sum(0) / max(1, len(one.features)) for one in taught)
+        return torch.vstack([self.base.tensors["means"], *rows])
+
+    def _trained_tower(self, encoder: nn.Module, size: int, unit: bool = True) -> ImageTower:
+        """Return the encoder with the weights that the base model holds for it."""
+        encoder.load_state_dict(self.base.part("encoder"))
+        return ImageTower.of(encoder, self.base.part_digest("encoder"), size, unit)
+
+
+def need_photos(lessons: Sequence[Taught], method: str) -> None:
+    """Refuse a class that has only words."""
+    for one in lessons:
+        if not len(one.features):
+            raise UnlearnableError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -3,10 +3,20 @@
 from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import Bimc, Means, ZeroShot
+from fscil_demo.model.lrt import Lrt
 from fscil_demo.model.lrt_fast import LrtFast
 from fscil_demo.model.method import Method
+from fscil_demo.model.svt import Svt
 
-METHODS: dict[str, type[Method]] = {"lrt-fast": LrtFast, "means": Means, "zero-shot": ZeroShot, "bimc": Bimc}
+METHODS: dict[str, type[Method]] = {
+    "lrt-fast": LrtFast,
+    "lrt": Lrt,
+    "svt-cec": Svt,
+    "svt-limit": Svt,
+    "means": Means,
+    "zero-shot": ZeroShot,
+    "bimc": Bimc,
+}
 
 
 def method_for(base: BaseModel) -> Method:

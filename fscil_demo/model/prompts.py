@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.text import TextTower
+from fscil_demo.model.text import TextTower, slots
 from fscil_demo.model.words import name_tokens
 
 PROMPT_LENGTH = 4  # learned vectors before the name, and as many after it
@@ -14,20 +15,22 @@ LEARNING_RATE = 0.002
 _TEXT_SCALE = 50.0
 
 
+def prompt_tokens(tower: TextTower, name: str, row: int, length: int) -> list[int]:
+    """Return a name between the two halves of one row of the (classes, 2 * length, width) prompts."""
+    return slots(2 * length * row, length) + name_tokens(tower, name) + slots(2 * length * row + length, length)
+
+
 def encode_prompts(tower: TextTower, names: Sequence[str], prompts: Tensor) -> Tensor:
-    """Return (classes, text dim) features of each name inside its (2 * PROMPT_LENGTH, width) prompt."""
-    stop = tower.word_vectors(tower.tokens("."))
-    texts = []
-    for name, prompt in zip(names, prompts.to(stop.device), strict=True):
-        before, after = prompt.split(PROMPT_LENGTH)
-        texts.append(torch.cat([before, tower.word_vectors(name_tokens(tower, name)), after, stop]))
-    return tower.encode_vectors(texts)
+    """Return (classes, text dim) features of each name inside its (2 * length, width) prompt."""
+    stop, length = tower.tokens("."), prompts.shape[1] // 2
+    texts = [prompt_tokens(tower, name, row, length) + stop for row, name in enumerate(names)]
+    return tower.encode_with(texts, prompts.flatten(0, 1))
 
 
-def initial_prompts(tower: TextTower, classes: int) -> Tensor:
-    """Return (classes, 2 * PROMPT_LENGTH, width): "a photo of a" before the name, and zeros after it."""
-    before = tower.word_vectors(tower.tokens("a photo of a")).cpu()
-    return torch.cat([before, torch.zeros_like(before)]).repeat(classes, 1, 1)
+def initial_prompts(tower: TextTower, classes: int, length: int = PROMPT_LENGTH) -> Tensor:
+    """Return (classes, 2 * length, width): as much of "a photo of a" as fits before the name, and zeros."""
+    words = tower.word_vectors(tower.tokens("a photo of a"))[-length:]
+    return F.pad(words, (0, 0, length - len(words), length)).repeat(classes, 1, 1)
 
 
 @torch.inference_mode(False)
@@ -65,7 +68,7 @@ def tune_prompts(
             start = encoded.detach()
         tuned = texts + encoded - start
         margins = _TEXT_SCALE * (tuned @ negatives.T - (tuned * own).sum(1, keepdim=True)) + head_start
-        losses = torch.nn.functional.softplus(margins.logsumexp(1))
+        losses = F.softplus(margins.logsumexp(1))
         on_loss(losses.mean().item())
         if step < STEPS:
             optimiser.zero_grad()

@@ -1,24 +1,43 @@
 """CLIP's text tower, opened up so that learned prompt vectors can sit among the words."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import open_clip
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
+
+from fscil_demo.errors import FscilError
+from fscil_demo.manifest import EncoderNames
 
 _BATCH = 64
 
 
-class TextTower:
-    """Encodes texts without their padding. The tower is causal, so padding cannot affect the result."""
+def slots(first: int, number: int) -> list[int]:
+    """Return the tokens that stand for these rows of the learned vectors."""
+    return [~row for row in range(first, first + number)]
 
-    def __init__(self, clip: open_clip.CLIP, tokenizer: open_clip.SimpleTokenizer) -> None:
-        self.clip = clip
-        self.tokenizer = tokenizer
-        self.dim: int = clip.text_projection.shape[1]
-        self.max_words: int = clip.context_length - 2  # in tokens, between the start and the end token
+
+class TextTower:
+    """Encodes texts given as tokens. Padding cannot affect a causal tower, so there it is left out."""
+
+    def __init__(self, clip: Any, tokenizer: Any) -> None:
+        self.clip, self.tokenizer = clip, tokenizer
+        self._text = text = getattr(clip, "text", clip)
+        special = getattr(text, "cls_emb", None) is not None or getattr(text, "use_pad_mask", False)
+        if special or not hasattr(text, "positional_embedding"):
+            raise FscilError(
+                "Prompts need one of open_clip's own text transformers, and this model has another kind. "
+                f"Try {EncoderNames.clip}."
+            )
+        self._pool = text.text_pool_type if text is clip else text.pool_type
+        self._trims = text.attn_mask is not None and self._pool in ("argmax", "eos")
+        # Tokenizers differ in what they put around a text; one word shows it.
+        *framed, self._pad = tokenizer(["a"])[0].tolist()
+        word = framed.index(self.tokens("a")[0])
+        self._start, self._end = framed[:word], framed[word + 1 : word + 2]
+        self.max_words: int = text.context_length - len(self._start) - 1  # in tokens
+        self.dim: int = self._project(text.positional_embedding[:1]).shape[1]
 
     def tokens(self, text: str) -> list[int]:
         """Return the text's tokens. A start or end token spelt out in the text is dropped."""
@@ -26,22 +45,35 @@ class TextTower:
 
     def word_vectors(self, tokens: Sequence[int]) -> Tensor:
         """Return (tokens, width): what the tower reads for these tokens."""
-        return self.clip.token_embedding.weight[list(tokens)].float()
+        return self._text.token_embedding.weight[list(tokens)].float().cpu()
 
-    def encode_vectors(self, texts: Sequence[Tensor]) -> Tensor:
-        """Encode texts given as (tokens, width) vectors, with gradients. Returns (texts, dim) unit features."""
-        clip = self.clip
-        start, end = self.word_vectors([self.tokenizer.sot_token_id, self.tokenizer.eot_token_id]).split(1)
-        framed = [torch.cat([start, text.to(start.device), end]) for text in texts]
-        padded = pad_sequence(framed, batch_first=True)  # (texts, length, width)
-        length = padded.shape[1]
-        hidden = (padded + clip.positional_embedding[:length]).to(clip.text_projection.dtype)
-        hidden = clip.transformer(hidden, attn_mask=clip.attn_mask[:length, :length])
-        ends = hidden[range(len(framed)), [len(text) - 1 for text in framed]]
-        return F.normalize((clip.ln_final(ends) @ clip.text_projection).float(), dim=-1).cpu()
+    def encode_with(self, texts: Sequence[Sequence[int]], learned: Tensor) -> Tensor:
+        """Encode texts in which ``slots`` stand for rows of the (rows, width) ``learned``, with gradients.
+
+        Returns:
+            (texts, dim) unit features, on the device of ``learned``.
+        """
+        tower = self._text
+        framed = [[*self._start, *text, *self._end] for text in texts]
+        length = max(map(len, framed)) if self._trims else tower.context_length
+        positions = tower.positional_embedding[:length]
+        tokens = torch.tensor([text + [self._pad] * (length - len(text)) for text in framed], device=positions.device)
+        words = tower.token_embedding(tokens.clamp_min(0)).float()
+        if len(learned):
+            words = torch.where(tokens[..., None] < 0, F.embedding((~tokens).clamp_min(0), learned.to(words)), words)
+        mask = None if tower.attn_mask is None else tower.attn_mask[:length, :length].to(positions.dtype)
+        hidden = tower.transformer((words + positions).to(positions.dtype), attn_mask=mask)
+        places = [{"first": 0, "last": length - 1}.get(self._pool, len(text) - 1) for text in framed]
+        return F.normalize(self._project(hidden[range(len(framed)), places]).float(), dim=-1).to(learned.device)
 
     @torch.no_grad()
     def encode(self, texts: Sequence[Sequence[int]]) -> Tensor:
         """Encode texts of at most ``max_words`` tokens. Returns (texts, dim) unit features."""
-        vectors = [self.word_vectors(text) for text in texts]
-        return torch.cat([self.encode_vectors(vectors[i : i + _BATCH]) for i in range(0, len(vectors), _BATCH)])
+        starts = range(0, len(texts), _BATCH)
+        return torch.cat([self.encode_with(texts[start : start + _BATCH], torch.empty(0)) for start in starts])
+
+    def _project(self, pooled: Tensor) -> Tensor:
+        pooled, projection = self._text.ln_final(pooled), self._text.text_projection
+        if projection is None:
+            return pooled
+        return pooled @ projection if isinstance(projection, Tensor) else projection(pooled)

@@ -27,15 +27,15 @@ def encode_names(tower: TextTower, names: Sequence[str], templates: Sequence[str
     return F.normalize(tower.encode(texts).view(len(names), len(frames), -1).mean(1), dim=-1)
 
 
-def encode_sentences(tower: TextTower, name: str, description: str) -> Tensor:
+def encode_sentences(tower: TextTower, name: str, description: str, most: int = MAX_SENTENCES) -> Tensor:
     """Return (sentences, dim). Each sentence is led by the name, and one too long for CLIP is split, not cut."""
     lead = tower.tokens("a photo of a") + name_tokens(tower, name) + tower.tokens(",")
     room = tower.max_words - len(lead)
-    sentences = [tower.tokens(sentence) for sentence in _SENTENCE_END.split(description)[:MAX_SENTENCES]]
+    sentences = [tower.tokens(sentence) for sentence in _SENTENCE_END.split(description)[:most]]
     pieces = [lead + tokens[i : i + room] for tokens in sentences for i in range(0, len(tokens), room)]
-    return tower.encode(pieces[:MAX_SENTENCES]) if pieces else torch.empty(0, tower.dim)
+    return tower.encode(pieces[:most]) if pieces else torch.empty(0, tower.dim)
 
 
-def encode_descriptions(tower: TextTower, classes: Sequence[tuple[str, str]]) -> Tensor:
+def encode_descriptions(tower: TextTower, classes: Sequence[tuple[str, str]], most: int = MAX_SENTENCES) -> Tensor:
     """Return (classes, dim): the unit mean of the sentences for each name and description; zeros for none."""
-    return F.normalize(torch.stack([encode_sentences(tower, *words).sum(0) for words in classes]), dim=-1)
+    return F.normalize(torch.stack([encode_sentences(tower, *words, most).sum(0) for words in classes]), dim=-1)
