@@ -2,10 +2,12 @@
 
 import json
 import os
+import tempfile
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -14,24 +16,30 @@ from fscil_demo.command import FOLDER, Commands
 from fscil_demo.errors import FscilError
 from fscil_demo.history import History
 from fscil_demo.manifest import read_manifest
-from fscil_demo.names import clean_name, name_key, taught_from
+from fscil_demo.names import check_photo_count, clean_description, clean_name, count, name_key, printable, taught_from
 from fscil_demo.paths import EMBEDDED_MODEL
+from fscil_demo.shelf import Shelf, workspace_name
 
 if TYPE_CHECKING:
+    from fscil_demo.photos import PhotoSource
     from fscil_demo.workspace import Workspace
 
 
-def _workspace_name(_context: click.Context, _option: click.Parameter, name: str) -> str:
+def _workspace_name(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
     try:
-        return name_key(clean_name(name, "workspace name"))
+        return None if name is None else workspace_name(name)
     except FscilError as error:
         raise click.BadParameter(str(error)) from error
 
 
 model_option = click.option("--model", type=FOLDER, default=EMBEDDED_MODEL, metavar="DIR", help="Another base model.")
 workspace_option = click.option(
-    "--workspace", default="default", callback=_workspace_name, metavar="NAME", help="A separate set of classes."
+    "--workspace",
+    callback=_workspace_name,
+    metavar="NAME",
+    help="A separate set of classes.  [default: the current one]",
 )
+examples_option = click.option("--examples", type=FOLDER, multiple=True, metavar="DIR", help="A further example pack.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 
 
@@ -47,11 +55,16 @@ def main() -> None:
 @click.option("--host", envvar="GRADIO_SERVER_NAME", help="Address to listen on.  [default: 127.0.0.1]")
 @click.option("--port", type=click.IntRange(1, 65535), envvar="GRADIO_SERVER_PORT", help="[default: 7860, or the next]")
 @click.option("--share", is_flag=True, help="Make a public link. Each browser gets its own workspace.")
-def serve(model: Path, workspace: str, host: str | None, port: int | None, share: bool) -> None:
+@examples_option
+@click.option("--start-from", type=FOLDER, metavar="FILE", help="An export whose classes every new visitor gets.")
+def serve(**options: Any) -> None:
     """Start the app, and print its address."""
+    if os.environ.get("SPACES_ZERO_GPU"):
+        os.environ["FSCIL_DEVICE"] = "cpu"
+        import fscil_demo.zero_gpu  # noqa: F401  (before anything imports torch)
     from fscil_demo.ui.server import run
 
-    run(model, workspace, host, port, share)
+    run(**options)
 
 
 @main.command()
@@ -62,7 +75,12 @@ def serve(model: Path, workspace: str, host: str | None, port: int | None, share
 @model_option
 @workspace_option
 def enroll(
-    name: str, photos: tuple[str, ...], description: str | None, wikipedia: str | None, model: Path, workspace: str
+    name: str,
+    photos: tuple[str, ...],
+    description: str | None,
+    wikipedia: str | None,
+    model: Path,
+    workspace: str | None,
 ) -> None:
     """Teach NAME from photos or folders of photos. A known name gets more photos."""
     if description is not None and wikipedia is not None:
@@ -76,7 +94,19 @@ def enroll(
         article = fetch_article(wikipedia)
         description, source = article.text, article.url
         click.echo(f"Description from {source} ({LICENCE})")
-    click.echo(_open(model, workspace).enroll(name, files, description, source).summary())
+    _teach(_open(model, workspace), {name: files}, clean_description(description), source)
+
+
+@main.command("enroll-many")
+@click.argument("folders", type=FOLDER)
+@model_option
+@workspace_option
+def enroll_many(folders: Path, model: Path, workspace: str | None) -> None:
+    """Teach every class in FOLDERS, a folder or zip with one folder of photos for each."""
+    from fscil_demo.class_folders import open_class_folders
+
+    with open_class_folders(folders) as found:
+        _teach(_open(model, workspace), found)
 
 
 @main.command()
@@ -84,16 +114,14 @@ def enroll(
 @json_option
 @model_option
 @workspace_option
-def predict(photos: tuple[str, ...], as_json: bool, model: Path, workspace: str) -> None:
+def predict(photos: tuple[str, ...], as_json: bool, model: Path, workspace: str | None) -> None:
     """Say what each photo shows."""
     files, opened = _files(photos), _open(model, workspace)
     answers = opened.recognizer().predict(files)
     opened.record_predictions(files, answers)
     for file, answer in zip(files, answers, strict=True):
         if as_json:
-            click.echo(
-                json.dumps({"file": file, "label": answer.label, "scores": answer.scores, "known": answer.known})
-            )
+            click.echo(json.dumps(answer.as_json(file)))
         else:
             nearest = f"none of these (nearest: {next(iter(answer.scores))})"
             verdict = f"{answer.label} ({answer.confidence:.0%})" if answer.label else nearest
@@ -103,29 +131,139 @@ def predict(photos: tuple[str, ...], as_json: bool, model: Path, workspace: str)
 @main.command()
 @model_option
 @workspace_option
-def classes(model: Path, workspace: str) -> None:
+def classes(model: Path, workspace: str | None) -> None:
     """List the classes: base classes, then taught ones with their photo counts."""
     lines = {name_key(name): name for name in read_manifest(model).classes}
-    for stored in History().classes(workspace):
+    history = History()
+    for stored in history.classes(workspace or Shelf(history).current()):
         lines[name_key(stored.name)] = f"{stored.name}\ttaught from {taught_from(len(stored.sessions))}"
     click.echo("\n".join(lines.values()))
 
 
 @main.command()
 @click.argument("name")
+@click.option("--keep-photos", is_flag=True, help="Keep its photos in the history, so that this can be undone.")
 @model_option
 @workspace_option
-def remove(name: str, model: Path, workspace: str) -> None:
+def remove(name: str, keep_photos: bool, model: Path, workspace: str | None) -> None:
     """Forget a taught class and delete its photos."""
-    click.echo(_open(model, workspace).remove(name).summary())
+    opened = _open(model, workspace)
+    click.echo((opened.remove(name) if keep_photos else opened.erase(name)).summary())
+
+
+@main.command()
+@click.argument("name")
+@click.argument("new_name")
+@model_option
+@workspace_option
+def rename(name: str, new_name: str, model: Path, workspace: str | None) -> None:
+    """Give a taught class another name."""
+    click.echo(_open(model, workspace).rename(name, new_name).summary())
+
+
+@main.command()
+@model_option
+@workspace_option
+def undo(model: Path, workspace: str | None) -> None:
+    """Take back the last change to the classes."""
+    click.echo(_open(model, workspace).undo().summary())
+
+
+@main.command()
+@click.argument("name", required=False)
+def workspaces(name: str | None) -> None:
+    """List the workspaces, the current one first. With NAME, make that one current."""
+    shelf = Shelf(History())
+    if name is not None:
+        shelf.choose(name)
+    click.echo("\n".join(shelf.names()))
+
+
+@main.command()
+@click.argument("file", type=click.Path(path_type=Path, dir_okay=False))
+@model_option
+@workspace_option
+def export(file: Path, model: Path, workspace: str | None) -> None:
+    """Write the workspace to FILE, a zip that answers the same anywhere."""
+    from fscil_demo.exports import is_export
+
+    if os.path.isfile(file) and file.stat().st_size and not is_export(file):
+        raise FscilError(f"{file} exists and is not an export. Choose another name.")
+    exported = _open(model, workspace).export()
+    exported.write(file)
+    click.echo(f"Exported {count(len(exported.classes), 'class')} to {click.format_filename(file)}")
+
+
+@main.command("import")
+@click.argument("file", type=FOLDER)
+@model_option
+@workspace_option
+def import_(file: Path, model: Path, workspace: str | None) -> None:
+    """Read an exported FILE into a new workspace, which becomes the current one."""
+    from fscil_demo.exports import read_export
+
+    exported = read_export(file)
+    opened = _open(model, workspace or Shelf(History()).unused_name(exported.name))
+    if exported.model != opened.method.base.fingerprint:
+        click.echo("It was made with another base model, so its classes are learned again from their photos.", err=True)
+    opened.adopt(exported, choose=workspace is None)
+    click.echo(f'Imported {count(len(exported.classes), "class")} into the workspace "{opened.name}"')
+
+
+@main.command()
+def examples() -> None:
+    """Download a pack of real photos for the page to offer."""
+    from tqdm import tqdm
+
+    from fscil_demo.examples import download
+
+    folder, credit = download(lambda files: tqdm(files, "Downloading", unit="photo"))
+    click.echo(f"The photos are in {folder}, and the page offers them from its next start.\n{credit}")
+
+
+@main.command()
+@click.argument("space", metavar="USER/NAME")
+@click.option("--hardware", type=click.Choice(["cpu", "zerogpu"]), default="cpu", show_default=True)
+@click.option("--bucket", metavar="USER/NAME", help="Keep visitors' history in this private bucket.")
+@click.option("--private", is_flag=True, help="Make the Space private.")
+@click.option("--dry-run", type=FOLDER, metavar="DIR", help="Write the Space's files here, and upload nothing.")
+@model_option
+@click.option(
+    "--workspace", callback=_workspace_name, metavar="NAME", help="Publish its classes for visitors to start with."
+)
+@examples_option
+def deploy(
+    space: str,
+    hardware: str,
+    bucket: str | None,
+    private: bool,
+    dry_run: Path | None,
+    model: Path,
+    workspace: str | None,
+    examples: tuple[Path, ...],
+) -> None:
+    """Create or update a Hugging Face Space."""
+    from fscil_demo.deploy import Space, check_hub_name
+    from fscil_demo.examples import load_packs
+
+    if bucket is not None:
+        check_hub_name(bucket, "bucket")
+    start = _open(model, workspace).export() if workspace else None
+    if start and not start.classes:
+        raise FscilError(f'The workspace "{workspace}" has no classes. `fscil workspaces` lists the others.')
+    described = Space(space, hardware, model, load_packs(examples), start)
+    with tempfile.TemporaryDirectory() as scratch:
+        described.write(dry_run or Path(scratch))
+        click.echo(f"Wrote {dry_run}" if dry_run else f"Deployed {described.upload(Path(scratch), bucket, private)}")
 
 
 @main.command()
 @json_option
 @workspace_option
-def history(as_json: bool, workspace: str) -> None:
-    """Show every enrollment, removal and prediction, oldest first."""
-    events = History().events(workspace)[::-1]
+def history(as_json: bool, workspace: str | None) -> None:
+    """Show every step, oldest first."""
+    shelf = Shelf(History())
+    events = shelf.history.events(workspace or shelf.current())[::-1]
     for event in events:
         local_time = datetime.fromisoformat(event.time).astimezone()
         click.echo(json.dumps(asdict(event)) if as_json else f"{local_time:%Y-%m-%d %H:%M:%S}  {event.summary()}")
@@ -133,11 +271,30 @@ def history(as_json: bool, workspace: str) -> None:
         click.echo("Nothing yet. Start with: fscil enroll NAME PHOTO...")
 
 
-def _open(model: Path, workspace: str) -> "Workspace":
+def _open(model: Path, workspace: str | None) -> "Workspace":
     from fscil_demo.recognizer import Recognizer
     from fscil_demo.workspace import Workspace
 
-    return Workspace(Recognizer.load(model).method, History(), workspace)
+    shelf = Shelf(History())
+    return Workspace(Recognizer.load(model).method, shelf, workspace or shelf.current())
+
+
+def _teach(
+    workspace: "Workspace", classes: Mapping[str, Sequence["PhotoSource"]], description: str = "", source: str = ""
+) -> None:
+    from tqdm import tqdm
+
+    from fscil_demo.explain import teaching_warnings
+    from fscil_demo.shots import Camera, Teaching
+
+    for name, photos in classes.items():
+        check_photo_count(name, len(photos))
+    camera, each = Camera(workspace.method.embed), tqdm(classes.items(), unit="class", delay=2, leave=False)
+    teachings = [Teaching(name, list(camera.shots(photos)), description, source) for name, photos in each]
+    notes = teaching_warnings(workspace.recognizer(), teachings)
+    click.echo(workspace.teach(teachings).summary())
+    for note in notes:
+        click.echo(f"Note: {printable(note)}", err=True)
 
 
 def _files(arguments: tuple[str, ...]) -> list[str]:

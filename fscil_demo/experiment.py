@@ -1,13 +1,18 @@
 """The incremental protocol and its metrics. All accuracies are top-1, in percent."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from statistics import fmean, harmonic_mean
+from dataclasses import dataclass, field
+from statistics import fmean, harmonic_mean, stdev
+from typing import Any
 
+import torch
 from torch import Tensor
 
 from fscil_demo.names import name_key
 from fscil_demo.recognizer import Lesson, Recognizer
+
+_CLASSES_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -18,6 +23,7 @@ class SessionResult:
     accuracy: float
     base: float
     new: float | None  # None before any class is taught
+    answers: Counter[tuple[str, str]] = field(default_factory=Counter)  # for the new classes: (truth, answer)
 
 
 def run_sessions(
@@ -26,20 +32,15 @@ def run_sessions(
     """Test, then teach each session and test again. A class is not seen in any way before its session.
 
     Args:
-        test_features: gives a class's (photos, dim) test features, so that one class at a time is in memory.
+        test_features: gives a class's (photos, dim) test features, so that only a few classes are in memory.
     """
     base, new = recognizer.classes, []
     for lessons in ((), *sessions):
         recognizer.learn(lessons)
         new += [lesson.name for lesson in lessons]
-        base_right, base_total = _count_right(recognizer, base, test_features)
-        new_right, new_total = _count_right(recognizer, new, test_features)
-        yield SessionResult(
-            classes=len(recognizer.classes),
-            accuracy=100 * (base_right + new_right) / (base_total + new_total),
-            base=100 * base_right / base_total,
-            new=100 * new_right / new_total if new_total else None,
-        )
+        of_base, of_new = (_answers(recognizer, names, test_features) for names in (base, new))
+        accuracies = _accuracy(of_base + of_new), _accuracy(of_base), _accuracy(of_new) if new else None
+        yield SessionResult(len(recognizer.classes), *accuracies, of_new)
 
 
 def summarise(results: Sequence[SessionResult]) -> dict[str, float]:
@@ -56,13 +57,45 @@ def summarise(results: Sequence[SessionResult]) -> dict[str, float]:
     }
 
 
-def _count_right(
+def aggregate(runs: list[list[SessionResult]]) -> dict[str, Any]:
+    """Return each figure's mean over the runs, and under ``spread`` its standard deviation."""
+    summaries = [summarise(run) for run in runs]
+    figures = {name: [summary[name] for summary in summaries] for name in summaries[0]}
+    sessions = [
+        {
+            "classes": results[0].classes,
+            "accuracy": fmean(result.accuracy for result in results),
+            "spread": _spread([result.accuracy for result in results]),
+            "base": fmean(result.base for result in results),
+            "new": None if results[0].new is None else fmean(result.new or 0 for result in results),
+        }
+        for results in zip(*runs, strict=True)
+    ]
+    return {
+        **{name: fmean(values) for name, values in figures.items()},
+        "spread": {name: _spread(values) for name, values in figures.items()},
+        "sessions": sessions,
+        "runs": len(runs),
+    }
+
+
+def _spread(values: list[float]) -> float | None:
+    return stdev(values) if len(values) > 1 else None
+
+
+def _answers(
     recognizer: Recognizer, names: Sequence[str], test_features: Callable[[str], Tensor]
-) -> tuple[int, int]:
-    """The top class counts, refused or not."""
-    columns = {name_key(name): column for column, name in enumerate(recognizer.classes)}
-    right = total = 0
-    for name in names:
-        top = recognizer.score(test_features(name)).probabilities.argmax(1)
-        right, total = right + int((top == columns[name_key(name)]).sum()), total + len(top)
-    return right, total
+) -> Counter[tuple[str, str]]:
+    """Count each pair of a true class and an answer. The top class counts, refused or not."""
+    classes, counts = recognizer.classes, Counter[tuple[str, str]]()
+    spelling = {name_key(name): name for name in classes}
+    for start in range(0, len(names), _CLASSES_AT_ONCE):
+        features = {spelling[name_key(name)]: test_features(name) for name in names[start : start + _CLASSES_AT_ONCE]}
+        top = recognizer.score(torch.cat([*features.values()])).probabilities.argmax(1).tolist()
+        truths = (name for name, rows in features.items() for _ in range(len(rows)))
+        counts.update(zip(truths, (classes[column] for column in top), strict=True))
+    return counts
+
+
+def _accuracy(answers: Counter[tuple[str, str]]) -> float:
+    return 100 * sum(number for (truth, answer), number in answers.items() if truth == answer) / answers.total()

@@ -1,208 +1,114 @@
-"""The SQLite history: its schema, migrations and queries. Nothing here needs torch."""
+"""Queries on one workspace's events, classes and photos. Nothing here needs torch."""
 
-import sqlite3
-import threading
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, fields
-from datetime import UTC, datetime
-from pathlib import Path
-from typing import Any, Literal
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, fields, replace
 
-from sqlite_utils import Database, Migrations
+from fscil_demo.database import Database
+from fscil_demo.records import Event, StoredClass
+from fscil_demo.schema import IS_CHANGE
 
-from fscil_demo.errors import FscilError
-from fscil_demo.names import name_key, taught_from
-from fscil_demo.paths import data_folder
-
-FORMAT_VERSION = 1
-
-migrations = Migrations("fscil-history")
+_EVENT = ", ".join(column.name for column in fields(Event))
+_LISTED = "(select value from json_each(?))"
 
 
-@migrations()  # recorded by its name: never rename a migration
-def version_1(db: Database) -> None:
-    """Create the tables. docs/formats.md describes them."""
-    for statement in (
-        """create table events (
-            id integer primary key autoincrement, workspace text not null, time text not null, kind text not null,
-            name text, photos integer, base_accuracy real, file text, probability real)""",
-        "create index events_by_workspace on events (workspace, id)",
-        "create index changes_by_workspace on events (workspace, id) where kind != 'predict'",
-        """create table classes (
-            id integer primary key autoincrement, workspace text not null, key text not null, name text not null,
-            description text not null, source text not null, unique (workspace, key))""",
-        """create table photos (
-            id integer primary key, class_id integer not null references classes on delete cascade,
-            session integer not null, jpeg blob not null)""",
-        "create index photos_by_class on photos (class_id)",
-        """create table learned (
-            class_id integer not null references classes on delete cascade,
-            model text not null, tensors blob not null, unique (class_id, model))""",
-        "pragma user_version = 1",
-    ):
-        db.execute(statement)
+class History(Database):
+    """A class is in its workspace from the step that bore it until the step that replaced or removed it."""
 
-
-@dataclass(frozen=True)
-class Event:
-    """One line of the history. A prediction's ``name`` is its answer: None for "none of these"."""
-
-    kind: Literal["enroll", "remove", "predict"]
-    name: str | None
-    photos: int | None = None
-    base_accuracy: float | None = None
-    file: str | None = None
-    probability: float | None = None
-    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-
-    def summary(self) -> str:
-        """Return the event in plain words."""
-        if self.kind == "enroll":
-            return f"Taught {self.name} from {taught_from(self.photos or 0)}; base accuracy {self.base_accuracy:.1%}"
-        if self.kind == "remove":
-            return f"Removed {self.name}"
-        answer = f"{self.name} ({self.probability:.0%})" if self.name else "none of these"
-        return f"Tried {self.file or 'a photo'}: {answer}"
-
-
-@dataclass(frozen=True)
-class StoredClass:
-    """A taught class without its photos and tensors."""
-
-    id: int
-    name: str
-    description: str
-    source: str  # the article that the description came from, if any
-    sessions: tuple[int, ...]  # for each photo, when it was taught
-
-
-class History:
-    """One database file, shared by threads and by processes. Each method is one transaction."""
-
-    def __init__(self, path: Path | None = None) -> None:
-        self.path = path or data_folder() / "history.sqlite"
-        self._lock = threading.RLock()
-        with self._plain_errors():
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            self._db = Database(sqlite3.connect(self.path, timeout=30, check_same_thread=False))
-            self._db.execute("pragma foreign_keys = on")
-            self._db.execute("pragma secure_delete = on")  # a removed photo leaves no trace in the file
-        version = self._rows("pragma user_version")[0][0]
-        if version > FORMAT_VERSION:
-            raise FscilError(f"{self.path} was written by a newer FSCIL Demo. Upgrade to open it.")
-        if version < FORMAT_VERSION:
-            with self.transaction():
-                migrations.apply(self._db)
-
-    @contextmanager
-    def transaction(self, write: bool = True) -> Iterator[None]:
-        """Make the calls inside one step: whole or not at all, with no other writer in between."""
-        with self._lock, self._plain_errors():
-            if self._db.conn.in_transaction:
-                yield
-                return
-            self._db.conn.execute("begin immediate" if write else "begin")
-            with self._db.conn:
-                yield
-
-    def close(self) -> None:
-        """Let go of the file."""
-        self._db.close()
-
-    def record(self, workspace: str, events: Sequence[Event]) -> None:
-        """Append events."""
+    def record(self, workspace: str, events: Sequence[Event]) -> int:
+        """Append events. Returns the last one's id."""
+        insert = f"insert into events (workspace, {_EVENT}) values (?{', ?' * len(fields(Event))})"
         with self.transaction():
-            self._db.table("events").insert_all({"workspace": workspace, **asdict(event)} for event in events)
+            return max((self.write(insert, workspace, *astuple(event)) for event in events), default=0)
 
-    def events(self, workspace: str, limit: int = -1) -> list[Event]:
-        """Return the latest events, newest first."""
-        columns = ", ".join(column.name for column in fields(Event))
-        rows = self._rows(
-            f"select {columns} from events where workspace = ? order by id desc limit ?", workspace, limit
-        )
-        return [Event(*row) for row in rows]
+    def events(self, workspace: str, limit: int = -1, only: str = "true") -> list[Event]:
+        """Return the latest events that meet the SQL condition ``only``, newest first."""
+        query = f"select {_EVENT} from events where workspace = ? and {only} order by id desc limit ?"
+        return [_event(row) for row in self.rows(query, workspace, limit)]
+
+    def event(self, workspace: str, event_id: int) -> Event | None:
+        """Return one of this workspace's events."""
+        rows = self.rows(f"select {_EVENT} from events where workspace = ? and id = ?", workspace, event_id)
+        return _event(rows[0]) if rows else None
 
     def revision(self, workspace: str) -> int:
-        """Return a number that rises whenever the workspace's classes change."""
-        return self._rows("select max(id) from events where workspace = ? and kind != 'predict'", workspace)[0][0] or 0
+        """Return the last step that changed the classes, or 0."""
+        return self.rows(f"select max(id) from events where workspace = ? and {IS_CHANGE}", workspace)[0][0] or 0
 
-    def classes(self, workspace: str) -> list[StoredClass]:
-        """Return the taught classes in the order in which they first came."""
-        with self.transaction(write=False):
-            rows = self._rows(
-                "select id, name, description, source from classes where workspace = ? order by id", workspace
+    def classes(self, workspace: str, after: int = 2**62) -> list[StoredClass]:
+        """Return the taught classes, now or after some step, in the order in which they first came."""
+        rows = self.rows(
+            "select name, description, source, photos, sessions, id, lineage from versions join lives on version = id "
+            "where workspace = ? and born <= ? and (died is null or died > ?) order by lineage",
+            *(workspace, after, after),
+        )
+        return [StoredClass(*row[:3], *(tuple(json.loads(listed)) for listed in row[3:5]), *row[5:]) for row in rows]
+
+    def change_classes(
+        self, workspace: str, step: int, before: Sequence[StoredClass], after: Sequence[StoredClass]
+    ) -> list[StoredClass]:
+        """Record that a step turned ``before`` into ``after``. Returns ``after``, with every version saved."""
+        with self.transaction():
+            saved = [one if one.id else self._save_version(workspace, one) for one in after]
+            old, new = {one.id for one in before}, {one.id for one in saved}
+            self.write_many(
+                "update lives set died = ? where version = ? and died is null", ((step, v) for v in old - new)
             )
-            photos = self._rows(
-                "select class_id, session from photos join classes on classes.id = class_id "
-                "where workspace = ? order by photos.id",
-                workspace,
-            )
-        sessions = defaultdict(list)
-        for class_id, session in photos:
-            sessions[class_id].append(session)
-        return [
-            StoredClass(id_, name, description, source, tuple(sessions[id_])) for id_, name, description, source in rows
-        ]
+            self.write_many("insert into lives values (?, ?, null)", ((version, step) for version in new - old))
+            return saved
 
-    def photos(self, class_id: int, limit: int = -1) -> list[bytes]:
-        """Return a class's photos as JPEG, oldest first."""
-        rows = self._rows("select jpeg from photos where class_id = ? order by id limit ?", class_id, limit)
-        return [jpeg for (jpeg,) in rows]
+    def erase_class(self, workspace: str, key: str) -> None:
+        """Delete every version and photo of each class that has ever had this name."""
+        family = "workspace = ?1 and lineage in (select lineage from versions where workspace = ?1 and key = ?2)"
+        with self.transaction():
+            photos = f"select value from versions, json_each(versions.photos) where {family}"
+            self.write(f"delete from photos where id in ({photos})", workspace, key)
+            self.write(f"delete from versions where {family}", workspace, key)
 
-    def learned(self, class_id: int, model: str) -> bytes | None:
-        """Return what this base model made of the class, if it has seen the class as it now is."""
-        rows = self._rows("select tensors from learned where class_id = ? and model = ?", class_id, model)
+    def removed_name(self, workspace: str, key: str) -> str | None:
+        """Return how a class that is only in earlier steps was spelt."""
+        rows = self.rows("select name from versions where workspace = ? and key = ? limit 1", workspace, key)
         return rows[0][0] if rows else None
 
-    def save_learned(self, class_id: int, model: str, tensors: bytes) -> None:
-        """Keep what this base model made of the class."""
-        with self.transaction():
-            self._db.table("learned").insert({"class_id": class_id, "model": model, "tensors": tensors}, replace=True)
+    def add_photos(self, workspace: str, jpegs: Mapping[str, bytes]) -> None:
+        """Keep photos under their ids."""
+        self.write_many("insert into photos values (?, ?, ?)", ((id_, workspace, jpeg) for id_, jpeg in jpegs.items()))
 
-    def save_class(self, workspace: str, name: str, description: str, source: str | None) -> int:
-        """Add or update a class, and drop what was learned of it before. Returns its id.
+    def photos(self, ids: Sequence[str]) -> list[bytes]:
+        """Return those of the photos that still exist, as JPEG, in the order given."""
+        found = dict(self.rows(f"select id, jpeg from photos where id in {_LISTED}", json.dumps(ids)))
+        return [found[id_] for id_ in ids if id_ in found]
 
-        Args:
-            source: None keeps the credit that the class has.
-        """
-        with self.transaction():
-            identity = {"workspace": workspace, "key": name_key(name)}
-            classes = self._db.table("classes")
-            class_id: int = classes.lookup(identity, {"name": name, "description": "", "source": ""})
-            classes.update(class_id, {"description": description} | ({} if source is None else {"source": source}))
-            self._db.table("learned").delete_where("class_id = ?", [class_id])
-            return class_id
+    def step_photos(self, step: int, limit: int) -> list[bytes]:
+        """Return the newest photos of the classes that a step brought in, or else of those that it took out."""
+        query = "select photos from versions join lives on version = id where {} = ? limit ?"
+        rows = self.rows(query.format("born"), step, limit) or self.rows(query.format("died"), step, limit)
+        each = max(1, limit // max(1, len(rows)))
+        return self.photos([photo for (listed,) in rows for photo in json.loads(listed)[-each:]])
 
-    def add_photos(self, class_id: int, sessions: Sequence[int], jpegs: Sequence[bytes]) -> None:
-        """Append photos to a class."""
-        with self.transaction():
-            self._db.table("photos").insert_all(
-                {"class_id": class_id, "session": session, "jpeg": jpeg}
-                for session, jpeg in zip(sessions, jpegs, strict=True)
-            )
-
-    def delete_class(self, workspace: str, name: str) -> None:
-        """Delete a class with its photos and all that was learned of it."""
-        with self.transaction():
-            self._db.table("classes").delete_where("workspace = ? and key = ?", [workspace, name_key(name)])
-
-    def _rows(self, sql: str, *parameters: object) -> list[Any]:
+    def learned(self, stored: StoredClass, model: str) -> tuple[list[bytes], bytes] | None:
+        """Return each photo's feature and the class's tensors, if this base model has seen this version."""
         with self.transaction(write=False):
-            return self._db.conn.execute(sql, parameters).fetchall()
+            tensors = self.rows("select tensors from learned where version = ? and model = ?", stored.id, model)
+            query = f"select photo, vector from features where model = ? and photo in {_LISTED}"
+            vectors = dict(self.rows(query, model, json.dumps(stored.photos)))
+        return ([vectors[photo] for photo in stored.photos], tensors[0][0]) if tensors else None
 
-    @contextmanager
-    def _plain_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, sqlite3.OperationalError) as error:
-            raise FscilError(
-                f"Cannot use the history {self.path}: {error}. Nothing was changed. "
-                "Check that the folder can be written to and the disk has room, or set FSCIL_HOME to another folder."
-            ) from error
-        except sqlite3.DatabaseError as error:
-            raise FscilError(
-                f"The history {self.path} is damaged ({error}) and was left as it is. "
-                "Restore it from a backup, or move it away to start a new one."
-            ) from error
+    def save_learned(self, stored: StoredClass, model: str, vectors: Sequence[bytes], tensors: bytes) -> None:
+        """Keep what this base model made of a version, unless that has been erased meanwhile."""
+        with self.transaction():
+            if self.rows("select 1 from versions where id = ?", stored.id):
+                rows = ((photo, model, vector) for photo, vector in zip(stored.photos, vectors, strict=True))
+                self.write_many("insert or ignore into features values (?, ?, ?)", rows)
+                self.write("insert or ignore into learned values (?, ?, ?)", stored.id, model, tensors)
+
+    def _save_version(self, workspace: str, one: StoredClass) -> StoredClass:
+        texts = (one.key, one.name, one.description, one.source, json.dumps(one.photos), json.dumps(one.sessions))
+        id_ = self.write("insert into versions values (null, ?, ?, ?, ?, ?, ?, ?, ?)", workspace, one.lineage, *texts)
+        self.write("update versions set lineage = id where id = ? and lineage is null", id_)
+        return replace(one, id=id_, lineage=one.lineage or id_)
+
+
+def _event(row: tuple) -> Event:
+    event = Event(*row)
+    return replace(event, kept=bool(event.kept))

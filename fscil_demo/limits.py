@@ -6,3 +6,22 @@ PHOTOS_PER_CLASS = 500
 TAUGHT_CLASSES = 2_000
 NAME_CHARACTERS = 200
 DESCRIPTION_CHARACTERS = 50_000
+ZIP_BYTES = 8 * 2**30  # unpacked
+ZIP_FILES = 250_000
+PHOTOS_PER_REQUEST = 20_000  # through the page or the HTTP API
+REQUEST_BYTES = 8 * 2**20  # of a request that is not an upload
+EXPERIMENT_SEEDS = 20
+
+# Only where others can reach the app. The owner's data has no quota and never expires.
+VISITOR_UPLOAD_BYTES = 256 * 2**20  # one file
+VISITOR_PHOTOS_PER_REQUEST = 2_000
+VISITOR_STORED_BYTES = 512 * 2**20
+VISITOR_WORKSPACES = 50
+VISITOR_REQUESTS_PER_MINUTE = 1_200
+VISITOR_PHOTOS_PER_MINUTE = 4_000
+VISITOR_IDLE_DAYS = 30
+ALL_STORED_BYTES = 16 * 2**30
+ALL_UPLOAD_BYTES = 8 * 2**30  # waiting on the disk
+ALL_REQUESTS_PER_MINUTE = 30_000
+ALL_PHOTOS_PER_MINUTE = 20_000
+UPLOAD_MINUTES = 10  # how long an upload or a download may wait on the disk

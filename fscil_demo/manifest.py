@@ -33,21 +33,32 @@ class Manifest(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     tensors_sha256: str = ""
 
 
-def read_manifest(folder: Path) -> Manifest:
-    """Return the manifest of the base model in ``folder``."""
-    path = folder / MANIFEST_FILE
+def read_model_file(folder: Path, name: str) -> bytes:
+    """Return one of a base model's files."""
     try:
-        content = json.loads(path.read_bytes())
-        if content["format_version"] > FORMAT_VERSION:
-            raise FscilError(
-                f"{path} has format version {content['format_version']}, and this FSCIL Demo reads up to "
-                f"{FORMAT_VERSION}. Upgrade to open it."
-            )
-        return Manifest.model_validate(content)
+        return (folder / name).read_bytes()
     except OSError as error:
         raise FscilError(
-            f"No base model in {folder}: {MANIFEST_FILE}: {error.strerror}. "
-            "Give a folder made by `python -m trainer train`."
+            f"No base model in {folder}: {name}: {error.strerror}. Give a folder made by `python -m trainer train`."
         ) from error
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Return the manifest of the base model in ``folder``."""
+    return parse_manifest(read_model_file(folder, MANIFEST_FILE), str(folder))
+
+
+def parse_manifest(content: bytes, where: str) -> Manifest:
+    """Return the manifest, or refuse a damaged or newer one."""
+    try:
+        values = json.loads(content)
+        if values["format_version"] > FORMAT_VERSION:
+            raise FscilError(
+                f"The base model in {where} has format version {values['format_version']}, and this FSCIL Demo reads "
+                f"up to {FORMAT_VERSION}. Upgrade to open it."
+            )
+        manifest = Manifest.model_validate(values)
+        manifest.model_dump_json()  # fails on half a surrogate pair, which JSON allows
     except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise FscilError(f"{path} is damaged ({error}). Copy or train the base model again.") from error
+        raise FscilError(f"{MANIFEST_FILE} in {where} is damaged ({error}). Copy or train the model again.") from error
+    return manifest

@@ -5,6 +5,8 @@ import unicodedata
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 
+_FILE_CHARACTERS = 1000
+
 
 def clean_name(name: str, what: str = "name") -> str:
     """Return the name with its spacing tidied, or refuse it."""
@@ -24,9 +26,26 @@ def name_key(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
+def check_photo_count(name: str, photos: int) -> None:
+    """Refuse a class with too many photos."""
+    if photos > limits.PHOTOS_PER_CLASS:
+        raise FscilError(f'"{name}" would have {photos:,} photos. Use at most {limits.PHOTOS_PER_CLASS} for a class.')
+
+
+def check_class_count(classes: int) -> None:
+    """Refuse a workspace with too many classes."""
+    if classes > limits.TAUGHT_CLASSES:
+        raise FscilError(f"At most {limits.TAUGHT_CLASSES:,} classes can be taught, and this would make {classes:,}.")
+
+
+def printable(file: str) -> str:
+    """Return a file's name, which may hold bytes that are not text, fit to be stored and shown."""
+    return "".join(character if character.isprintable() else "?" for character in file[-_FILE_CHARACTERS:])
+
+
 def count(number: int, noun: str) -> str:
     """Return "1 photo" or "3 photos"."""
-    return f"{number:,} {noun if number == 1 else noun + 's'}"
+    return f"{number:,} {noun if number == 1 else noun + ('es' if noun.endswith('s') else 's')}"
 
 
 def taught_from(photos: int) -> str:

@@ -42,6 +42,8 @@ def writing(path: Path, atomic: bool = True) -> Iterator[Path]:
         try:
             yield partial
             if atomic:
+                with partial.open("ab") as file:  # or a power cut could leave the name without the content
+                    os.fsync(file.fileno())
                 partial.replace(path)
         finally:
             if atomic:

@@ -3,7 +3,8 @@
 import io
 import os
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
@@ -14,7 +15,16 @@ from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 
-PhotoSource = str | os.PathLike[str] | bytes | Image.Image
+
+@dataclass(frozen=True)
+class PhotoFile:
+    """A photo that has a name but no path of that name: an upload, or a file in a zip."""
+
+    name: str
+    read: Callable[[], bytes]
+
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | PhotoFile
 Photos = PhotoSource | Iterable[PhotoSource] | None
 
 # Named one by one, since some of Pillow's other readers start outside programs.
@@ -60,8 +70,9 @@ def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
         name: what an error calls a photo that has no file name.
     """
     if isinstance(source, str | os.PathLike):
-        name = Path(source).name
-        source = read_file(source)
+        name, source = photo_name(source), read_file(source)
+    elif isinstance(source, PhotoFile):
+        name, source = source.name, source.read()
     if not isinstance(source, bytes | Image.Image):
         raise FscilError(f"Cannot read {name}: give a path, bytes or a PIL image, not {type(source).__name__}.")
     try:
@@ -78,6 +89,11 @@ def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
         ) from error
 
 
+def photo_name(source: PhotoSource) -> str:
+    """Return the source's file name, or "" if it has none."""
+    return Path(source).name if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
+
+
 def read_file(path: str | os.PathLike[str]) -> bytes:
     """Return a photo file's bytes; of a file over the limit, just enough for ``load_photo`` to refuse it."""
     try:
@@ -91,9 +107,42 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
 def photo_files(folder: Path) -> list[Path]:
     """Return the photos in a folder by name, without hidden files and other strays."""
     try:
-        return sorted(p for p in folder.iterdir() if p.suffix.lower() in SUFFIXES and not p.name.startswith("."))
+        return sorted(p for p in folder.iterdir() if is_photo_name(p.name))
     except OSError as error:
         raise FscilError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+
+
+def is_photo_name(name: str) -> bool:
+    """Say whether a file in a folder is meant as a photo."""
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def is_stray(folder: str) -> bool:
+    """Say whether a folder is one that systems and archivers add."""
+    return folder.startswith((".", "__"))
+
+
+def is_stray_path(path: str) -> bool:
+    """Say whether a file came along with a dropped folder without being one of its photos."""
+    *folders, name = path.split("/")
+    return bool(folders) and (not is_photo_name(name) or any(map(is_stray, folders)))
+
+
+def check_stored(jpeg: bytes, name: str) -> bytes:
+    """Return a photo that is said to be a stored one; if it is not just such a JPEG, return what we would store."""
+    photo = load_photo(jpeg, name)
+    with Image.open(io.BytesIO(jpeg), formats=FORMATS) as opened:
+        plain = opened.format == "JPEG" and opened.size == photo.size and len(getattr(opened, "applist", ())) == 1
+    return jpeg if plain else to_jpeg(photo)
+
+
+def thumbnail(jpeg: bytes, side: int) -> bytes:
+    """Return a smaller JPEG of a stored photo."""
+    with Image.open(io.BytesIO(jpeg)) as photo:
+        photo.thumbnail((side, side), reducing_gap=1)
+        buffer = io.BytesIO()
+        photo.save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()
 
 
 def to_jpeg(photo: Image.Image) -> bytes:

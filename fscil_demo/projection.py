@@ -22,6 +22,8 @@ _SHARPNESS = 15.0  # of the neighbours' memberships, in cosine
 # A visitor's photos all differ from the base photos in one way, which would bunch unrelated classes together.
 _SHARED_LOOK = 0.3
 _UNIT = 0.03  # the distance, as a share of the map's width, at which two points count as half near
+_CLOSE_UP = 0.19  # how far a class's farthest photo is drawn from their mean
+_LEAST_SPREAD = 0.1  # of a feature's length, so that nothing is blown up from next to nothing
 _AXIS = np.linspace(-0.08, 1.08, 96, dtype=np.float32)
 _GRID = np.stack(np.meshgrid(_AXIS, _AXIS), axis=-1).reshape(-1, 2)
 
@@ -58,6 +60,22 @@ class Layout:
             crowding = crowding + _repulsion(points[index : index + 1], room=1.4)
         return Layout(self.kind, self.centre, vectors, points, self.base, crowding)
 
+    def close_up(self, row: int, prototype: Array, mean: Array, photos: Array) -> tuple[Array, Array]:
+        """Return where to draw a class's plain mean and some of its (photos, dim), around its prototype at ``row``.
+
+        At the map's own scale they would all be one point, so they are magnified together: distances
+        from the mean keep their proportions. The arrow points as the map would move such a change.
+        The photos' directions mean nothing; they fan out behind it.
+        """
+        lengths, shift = np.linalg.norm(photos - mean, axis=1), prototype - mean
+        scale = _CLOSE_UP / max(lengths.max(), np.linalg.norm(shift), _LEAST_SPREAD * np.linalg.norm(mean))
+        base_points = self.points[: self.base]
+        across, up = (self.vectors[: self.base] @ shift) @ (base_points - base_points.mean(0))
+        angles = np.arctan2(up, across) + np.concatenate([[0], np.linspace(0.3, 1.7, len(photos) + 2)[1:-1] * np.pi])
+        heading, *fan = np.stack([np.cos(angles), np.sin(angles)], axis=1)
+        centre = self.points[row] - scale * np.linalg.norm(shift) * heading
+        return centre, centre + np.maximum(scale * lengths, _CLOSE_UP / 2)[:, None] * np.array(fan)
+
 
 class Projection:
     """The base layout. It is a PCA until UMAP, which can take a minute the first time, has finished."""
@@ -69,12 +87,12 @@ class Projection:
         self.layout = self._layout("PCA", (left * strengths)[:, :2])
         self.finished = threading.Event()
         self._file = cache_folder() / f"umap-{hashlib.sha256(prototypes.tobytes()).hexdigest()[:24]}.npy"
-
-    def start(self) -> None:
-        """Take the UMAP layout from the cache, or begin to fit it in the background."""
         if len(self._vectors) < MIN_UMAP_CLASSES or self._load():
             self.finished.set()
-        else:
+
+    def start(self) -> None:
+        """Begin to fit UMAP in the background, unless the cache had it."""
+        if not self.finished.is_set():
             threading.Thread(target=self._fit, daemon=True).start()
 
     def _fit(self) -> None:

@@ -2,20 +2,18 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from PIL import Image
 from torch import Tensor
 
-from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.encoders import BATCH
-from fscil_demo.model.method import Method, Progress, Stage, Taught, Verdict, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, Stage, Taught, Verdict, no_progress
 from fscil_demo.model.methods import method_for
-from fscil_demo.names import clean_description, clean_name, count, name_key
+from fscil_demo.names import check_class_count, check_photo_count, clean_description, clean_name, name_key
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.photos import Photos, as_list, load_photos
 from fscil_demo.scorer import Scorer
@@ -33,6 +31,10 @@ class Prediction:
     def confidence(self) -> float:
         """The probability that ``label`` is right."""
         return 1 - self.known if self.label is None else self.known * self.scores[self.label]
+
+    def as_json(self, file: str) -> dict[str, object]:
+        """Return it as the command line and the HTTP API give it."""
+        return {"file": file, "label": self.label, "scores": self.scores, "known": self.known}
 
 
 @dataclass(frozen=True)
@@ -53,8 +55,15 @@ class Recognizer:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> "Recognizer":
-        """Open the embedded base model, or the one in the folder ``path``."""
-        return cls(method_for(BaseModel.load(EMBEDDED_MODEL if path is None else Path(os.path.expanduser(path)))))
+        """Open the embedded base model, the one in the folder ``path``, or the exported workspace in that file."""
+        place = EMBEDDED_MODEL if path is None else Path(os.path.expanduser(path))
+        if not os.path.isfile(place) and place.suffix.lower() != ".zip":
+            return cls(method_for(BaseModel.load(place)))
+        from fscil_demo.exports import read_export
+
+        export = read_export(place)
+        method = method_for(export.base or BaseModel.load(EMBEDDED_MODEL))
+        return cls(method, export.taught_for(method))
 
     @property
     def classes(self) -> list[str]:
@@ -67,15 +76,15 @@ class Recognizer:
         return self._scorer.taught
 
     @property
-    def prototypes(self) -> Tensor:
-        """(base + taught, dim): each base class's prototype, then each taught class's."""
-        return self._scorer.classifier.prototypes
+    def classifier(self) -> Classifier:
+        """The method's own scores and prototypes, with a column for each base class and then each taught one."""
+        return self._scorer.classifier
 
     def enroll(
         self, name: str, images: Photos = (), description: str | None = None, progress: Progress = no_progress
     ) -> None:
         """Teach one class, or add photos to a class of that name. Bad input changes nothing."""
-        self.learn([self.prepare(name, images, description, progress)[0]], progress)
+        self.learn([self._lesson(name, images, description)], progress)
 
     def enroll_many(
         self,
@@ -89,19 +98,14 @@ class Recognizer:
             raise FscilError('Give classes and descriptions each as a dict by name, such as {"Rex": ["rex.jpg"]}.')
         if strays := descriptions.keys() - classes.keys():
             raise FscilError(f"There is a description for {strays.pop()!r}, which is not among the classes to teach.")
-        lessons = [self.prepare(name, images, descriptions.get(name), progress)[0] for name, images in classes.items()]
+        check_class_count(len(classes))
+        lessons = [self._lesson(name, images, descriptions.get(name)) for name, images in classes.items()]
         self.learn(lessons, progress)
 
-    def prepare(
-        self, name: str, images: Photos, description: str | None, progress: Progress = no_progress
-    ) -> tuple[Lesson, list[Image.Image]]:
-        """Check, decode and embed one class's input. Returns the lesson and the decoded photos."""
+    def _lesson(self, name: str, images: Photos, description: str | None) -> Lesson:
         name, description, sources = clean_name(name), clean_description(description), as_list(images)
-        _check_photo_count(name, len(sources))
-        photos = load_photos(sources)
-        if photos:
-            progress(Stage(f"Looking at {count(len(photos), 'photo')}"))
-        return Lesson(name, self.method.embed(photos), description), photos
+        check_photo_count(name, len(sources))
+        return Lesson(name, self.embed(sources), description)
 
     def learn(self, lessons: Sequence[Lesson], progress: Progress = no_progress) -> None:
         """Run one session on photos that are already embedded."""
@@ -117,15 +121,14 @@ class Recognizer:
             old = (
                 changed.get(key) or taught.get(key) or Taught(scorer.names.get(key, name), "", lesson.features[:0], ())
             )
-            _check_photo_count(name, len(old.features) + len(lesson.features))
+            check_photo_count(name, len(old.features) + len(lesson.features))
             changed[key] = Taught(
                 old.name,
                 clean_description(lesson.description) or old.description,
                 torch.cat([old.features, lesson.features]),
                 old.sessions + (session,) * len(lesson.features),
             )
-        if len(taught | changed) > limits.TAUGHT_CLASSES:
-            raise FscilError(f"At most {limits.TAUGHT_CLASSES:,} classes can be taught. Remove some first.")
+        check_class_count(len(taught | changed))
         if changed:
             others = [one for key, one in taught.items() if key not in changed]
             taught |= zip(changed, self.method.learn(list(changed.values()), others, progress), strict=True)
@@ -144,8 +147,31 @@ class Recognizer:
 
     def remove(self, name: str) -> None:
         """Forget a taught class. Of a base class, forget only the photos that were added to it."""
-        gone = self.find(name)
-        self._scorer = Scorer(self.method, tuple(one for one in self.taught if one is not gone))
+        self._scorer = self.without(self.find(name).name)._scorer
+
+    def without(self, name: str) -> "Recognizer":
+        """Return a recognizer that was never taught this class."""
+        return Recognizer(self.method, [one for one in self.taught if name_key(one.name) != name_key(name)])
+
+    def rename(self, name: str, new_name: str) -> None:
+        """Give a taught class another name. Its words are learned again."""
+        old, new_name = self.find(name), clean_name(new_name)
+        taken = self._scorer.names.keys() - ({name_key(old.name)} - {*map(name_key, self.method.base.manifest.classes)})
+        if name_key(new_name) in taken:
+            raise FscilError(f'"{new_name}" is already a class. Choose another name.')
+        self._replace(old, replace(old, name=new_name))
+
+    def drop_photo(self, name: str, place: int) -> None:
+        """Learn a taught class again without one of its photos."""
+        old = self.find(name)
+        if len(old.features) == 1:
+            raise FscilError(f'That is the only photo of "{old.name}". Add another first, or remove the class.')
+        kept = [row for row in range(len(old.features)) if row != place]
+        self._replace(old, replace(old, features=old.features[kept], sessions=tuple(old.sessions[row] for row in kept)))
+
+    def _replace(self, old: Taught, lesson: Taught) -> None:
+        (new,) = self.method.learn([replace(lesson, learned={})], [one for one in self.taught if one is not old])
+        self._scorer = Scorer(self.method, tuple(new if one is old else one for one in self.taught))
 
     def predict(self, images: Photos) -> list[Prediction]:
         """Return one prediction for each image."""
@@ -158,12 +184,16 @@ class Recognizer:
             features.append(self.method.embed(load_photos(sources[start : start + BATCH], first_number=start + 1)))
         return torch.cat(features)
 
-    def predict_features(self, features: Tensor) -> list[Prediction]:
-        """Return one prediction for each row of (photos, dim) features."""
+    def predict_features(self, features: Tensor, only_taught: bool = False) -> list[Prediction]:
+        """Return one prediction for each row of (photos, dim) features.
+
+        Args:
+            only_taught: rule out the base classes, if anything was taught.
+        """
         if not len(features):
             return []
         scorer = self._scorer
-        names, verdict = list(scorer.names.values()), scorer.score(features)
+        names, verdict = list(scorer.names.values()), scorer.score(features, only_taught)
         probabilities, ranks = verdict.probabilities.sort(descending=True, stable=True)
         predictions = []
         for row, rank, known in zip(probabilities.tolist(), ranks.tolist(), verdict.known.tolist(), strict=True):
@@ -178,8 +208,3 @@ class Recognizer:
     def base_accuracy(self) -> float:
         """Return the share of the base model's held-out photos whose own class is on top."""
         return self._scorer.base_accuracy
-
-
-def _check_photo_count(name: str, photos: int) -> None:
-    if photos > limits.PHOTOS_PER_CLASS:
-        raise FscilError(f'"{name}" would have {photos:,} photos. Use at most {limits.PHOTOS_PER_CLASS} for a class.')

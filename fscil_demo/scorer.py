@@ -9,7 +9,7 @@ from torch import Tensor
 from fscil_demo.model.method import Method, Taught, Verdict
 from fscil_demo.names import name_key
 
-_SAME_PHOTO = 0.997  # one photo's features at two precisions have a higher cosine than this
+_SAME_PHOTO = 0.99  # one photo's features at two precisions have a higher cosine than this
 _TIE = 2e-4  # of near copies, such as a burst of shots, only the nearest count
 
 
@@ -43,11 +43,15 @@ class Scorer:
         return features, sessions, self._columns[-len(self.taught) :].repeat_interleave(shots)
 
     @torch.no_grad()
-    def score(self, features: Tensor) -> Verdict:
+    def score(self, features: Tensor, only_taught: bool = False) -> Verdict:
         """Score (photos, dim) features, with a column for each of ``names``."""
         verdict = self.classifier.score(features)
-        probabilities = torch.zeros(len(features), len(self.names)).index_add(1, self._columns, verdict.probabilities)
-        known = verdict.known.clamp(max=1)
+        shares, known = verdict.probabilities, verdict.known.clamp(max=1)
+        if only_taught and self.taught:
+            taught = torch.arange(shares.shape[1]) >= shares.shape[1] - len(self.taught)
+            shares = F.normalize(taught * shares.double().clamp_min(1e-60), p=1, dim=1, eps=0).float()
+            known = known if verdict.fits is None else (shares * verdict.fits).sum(1).clamp(max=1)
+        probabilities = torch.zeros(len(features), len(self.names)).index_add(1, self._columns, shares)
         if self.method.remembers_photos and any(one.sessions for one in self.taught):
             # A photo that was taught gets the name it was last given: that is how a correction holds.
             photos, sessions, columns = self._taught_photos

@@ -100,6 +100,8 @@ def train(
 @click.option("--test-photos", type=POSITIVE, help="Test on only N of each class.")
 @click.option("--json", "json_file", type=FILE, help="Write the results here.")
 @click.option("--chart", "chart_file", type=FILE, help="Write a chart here, as HTML.")
+@click.option("--by-shots", is_flag=True, help="Also run with each smaller number of shots.")
+@click.option("--scores", "scores_file", type=FILE, help="Write a t-SNE of the visual, text and fused scores here.")
 def benchmark(
     dataset: str,
     data: Path,
@@ -114,6 +116,8 @@ def benchmark(
     test_photos: int | None,
     json_file: Path | None,
     chart_file: Path | None,
+    by_shots: bool,
+    scores_file: Path | None,
     **options: Any,
 ) -> None:
     """Run the few-shot class-incremental protocol."""
@@ -123,13 +127,13 @@ def benchmark(
         _refuse_beside("--splits", {"base_classes", "seeds"})
     config, standard = _config(fine_grained=dataset == "cub200", **options), datasets.BENCHMARKS[dataset]
     manifest = read_manifest(model) if model else None
-    if not shots and (method := manifest.method if manifest else config.method) in (
+    if not shots and (name := manifest.method if manifest else config.method) in (
         "means",
         "bimc",
         "svt-cec",
         "svt-limit",
     ):
-        raise FscilError(f"The method {method} cannot learn from words alone. Use --shots 1 or more.")
+        raise FscilError(f"The method {name} cannot learn from words alone. Use --shots 1 or more.")
     loaded, ways = datasets.load(dataset, data, splits), ways or standard.ways
     if manifest:
         loaded = datasets.spelt_as(loaded, manifest.classes)
@@ -146,13 +150,14 @@ def benchmark(
     for shot in plan.shots():  # skipping one would report more shots than were used
         load_photo(shot)
     described = read_descriptions(descriptions, list(loaded.train))
-    for file in filter(None, (json_file, chart_file)):
+    for file in filter(None, (json_file, chart_file, scores_file)):
         with writing(file, atomic=False):  # its folder is made now, so that a bad path fails before the long run
             pass
     if out:
         prepare_model_folder(out, resumable=config.settings is not None)
 
     from fscil_demo.model.base import BaseModel
+    from fscil_demo.model.methods import method_for
     from trainer import report
     from trainer.benchmark import run_benchmark
     from trainer.train import train as train_model
@@ -160,11 +165,12 @@ def benchmark(
     base = BaseModel.load(model) if model else train_model(plan.base, config, described, out=out)
     if out:
         _save(base, out)
+    method = method_for(base)
     usual = (standard.base_classes, standard.ways, _STANDARD_SHOTS)
     result = {
         "dataset": dataset,
         "method": base.manifest.method,
-        **run_benchmark(base, plan, test, described),
+        **run_benchmark(method, plan, test, described),
         "ways": ways,
         "shots": shots,
         "standard_protocol": (len(plan.base), ways, shots) == usual,
@@ -172,15 +178,24 @@ def benchmark(
         "descriptions": len(described),
         "training_photos": base.manifest.training_photos,
         "encoders": asdict(base.manifest.encoders),
-        "settings": base.manifest.settings,
+        "settings": base.manifest.settings | (config.settings.model_dump() if config.settings else {}),
     }
+    if by_shots:
+        fewer = {number: run_benchmark(method, plan.with_shots(number), test, described) for number in range(1, shots)}
+        result["by_shots"] = fewer | {shots: dict(result)}
     click.echo(report.table(result))
     if json_file:
         with writing(json_file, atomic=False):
             json_file.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
     if chart_file:
         with writing(chart_file, atomic=False):
-            report.chart(result).write_html(chart_file)
+            chart_file.write_text(report.chart(result), encoding="utf-8")
+    if scores_file:
+        from trainer.score_maps import score_maps
+
+        content = report.page("t-SNE of the scores", score_maps(method, plan, test, described))
+        with writing(scores_file, atomic=False):
+            scores_file.write_text(content, encoding="utf-8")
 
 
 def _config(

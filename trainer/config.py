@@ -69,7 +69,8 @@ class LrtSettings(LoopSettings, frozen=True):
     imagined_weight: NonNegativeFloat = 0.05
     imagined_every: PositiveInt = 1
     session_steps: NonNegativeInt = 20
-    session_rate: PositiveFloat = 0.001
+    session_rate: PositiveFloat = 1e-4
+    session_rehearsal: bool = True
     session_loss: Literal["text", "fused"] = "text"
 
 

@@ -2,16 +2,16 @@
 
 import hashlib
 import json
-import random
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from tqdm import tqdm
 
+from fscil_demo.draws import shuffled
 from fscil_demo.errors import FscilError
 from fscil_demo.names import clean_description, clean_name, count, name_key
-from fscil_demo.photos import photo_files, read_file
+from fscil_demo.photos import is_stray, photo_files, read_file
 
 Classes = dict[str, list[Path]]
 
@@ -42,14 +42,9 @@ def read_class_folders(root: Path, renames: Mapping[str, str | None] | None = No
 def subfolders(root: Path) -> list[Path]:
     """Return the folders in ``root`` by name, without those that systems and archivers add."""
     try:
-        return sorted(p for p in root.iterdir() if p.is_dir() and not p.name.startswith((".", "__")))
+        return sorted(p for p in root.iterdir() if p.is_dir() and not is_stray(p.name))
     except OSError as error:
         raise FscilError(f"Cannot read the data folder {root}: {error.strerror}.") from error
-
-
-def shuffled(files: Sequence[Path], seed: str) -> list[Path]:
-    """Return the files in an order that depends on the seed alone."""
-    return random.Random(seed).sample(files, len(files))
 
 
 def at_most(classes: Classes, photos: int | None) -> Classes:

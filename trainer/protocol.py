@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from fscil_demo.draws import draw_shots, in_sessions
 from fscil_demo.errors import FscilError
-from trainer.folders import Classes, read_lines, require_photos, shuffled
+from trainer.folders import Classes, read_lines, require_photos
 
 
 @dataclass(frozen=True)
@@ -20,12 +21,16 @@ class Plan:
         """Return every photo that some later session teaches from."""
         return [file for run in self.runs for session in run for files in session.values() for file in files]
 
+    def with_shots(self, shots: int) -> "Plan":
+        """Return the plan with only the first shots of each new class."""
+        return Plan(self.base, [[{n: files[:shots] for n, files in each.items()} for each in run] for run in self.runs])
+
 
 def drawn_plan(train: Classes, base_names: Sequence[str], ways: int, shots: int, seeds: Sequence[int]) -> Plan:
-    """New classes come in the data set's order. A seed's first shots are the same however many are drawn."""
+    """New classes come in the data set's order."""
     new = {name: files for name, files in train.items() if name not in base_names}
     require_photos(new, shots, "training photo")
-    runs = [{name: shuffled(files, f"{seed} {name}")[:shots] for name, files in new.items()} for seed in seeds]
+    runs = [{name: draw_shots(files, name, seed)[:shots] for name, files in new.items()} for seed in seeds]
     return Plan({name: train[name] for name in base_names if name in train}, [_sessions(run, ways) for run in runs])
 
 
@@ -73,5 +78,4 @@ def _key(file_name: str) -> str:
 def _sessions(new: Classes, ways: int) -> list[Classes]:
     if not new:
         raise FscilError("Every class is a base class, so there is nothing to teach. Add classes to the data.")
-    items = list(new.items())
-    return [dict(items[start : start + ways]) for start in range(0, len(items), ways)]
+    return [dict(session) for session in in_sessions(list(new.items()), ways)]

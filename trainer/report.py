@@ -1,9 +1,12 @@
 """A benchmark's results as a table and a chart, beside the published figures."""
 
-from collections.abc import Mapping
+import html
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import plotly.graph_objects as go
+
+from fscil_demo import charts
 
 FIGURES = ("first", "last", "average", "base", "new", "harmonic")
 
@@ -45,19 +48,23 @@ def table(result: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def chart(result: Mapping[str, Any]) -> go.Figure:
-    """Return accuracy by the number of classes. Of published results, only the two ends are drawn."""
-    classes, accuracy, spread = ([s[key] for s in result["sessions"]] for key in ("classes", "accuracy", "spread"))
-    ours = {"color": "#e66100", "width": 4}
-    figure = go.Figure(go.Scatter(x=classes, y=accuracy, error_y={"array": spread}, name=result["method"], line=ours))
-    for name, (first, last, _) in reversed(_published(result).items()):
-        ends = [classes[0], classes[-1]]
-        figure.add_scatter(x=ends, y=[first, last], name=f"{name}, published", line={"dash": "dot", "width": 1.5})
-    return figure.update_layout(
-        title=f"{result['dataset']}: {result['ways']}-way {result['shots']}-shot",
-        xaxis_title="Classes seen",
-        yaxis_title="Top-1 accuracy (%)",
-        template="plotly_white",
+def chart(result: Mapping[str, Any]) -> str:
+    """Return a page of accuracy by session and, if that was measured, by shots."""
+    sessions = charts.by_session({result["method"]: result})
+    ends = [result["sessions"][0]["classes"], result["sessions"][-1]["classes"]]
+    for name, (first, last, _) in reversed(_published(result).items()):  # only their two ends are known here
+        line = {"dash": "dot", "width": 1.5}
+        sessions["data"].append({"x": ends, "y": [first, last], "name": f"{name}, published", "line": line})
+    figures = [sessions, *([charts.by_shots({result["method"]: result["by_shots"]})] if "by_shots" in result else [])]
+    return page(f"{result['dataset']}: {result['ways']}-way {result['shots']}-shot", figures)
+
+
+def page(title: str, figures: Sequence[charts.Figure]) -> str:
+    """Return the figures as one HTML page that needs no network."""
+    parts = (go.Figure(f).update_layout(template="plotly_white", height=480) for f in figures)
+    body = "".join(part.to_html(full_html=False, include_plotlyjs=not place) for place, part in enumerate(parts))
+    return (
+        f'<!doctype html><meta charset="utf-8"><body style="font-family:sans-serif"><h1>{html.escape(title)}</h1>{body}'
     )
 
 

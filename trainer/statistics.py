@@ -7,8 +7,8 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from fscil_demo.draws import draw_shots
 from trainer.features import FeatureCache
-from trainer.folders import shuffled
 
 MIN_PHOTOS = 3
 PROBES = 10  # held-out photos of each class, or a fifth of a small one
@@ -50,7 +50,7 @@ class Statistics:
 
 def hold_out(name: str, files: Sequence[Path], seed: int) -> tuple[list[Path], list[Path]]:
     """Return a class's probes, and its training photos."""
-    mixed, probes = shuffled(files, f"{seed} {name}"), max(1, min(PROBES, len(files) // 5))
+    mixed, probes = draw_shots(files, name, seed), max(1, min(PROBES, len(files) // 5))
     return mixed[:probes], mixed[probes:]
 
 

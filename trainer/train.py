@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel
-from fscil_demo.model.baselines import bimc_texts, plain_names
+from fscil_demo.model.baselines import BIMC_SETTINGS, bimc_texts, plain_names
 from fscil_demo.model.encoders import load_text, load_towers
 from fscil_demo.model.text import TextTower
 from trainer.config import TrainConfig
@@ -58,7 +58,7 @@ def train(
         tensors["name_texts"] = plain_names(load_text(config.encoders.clip), statistics.names)
     elif config.method == "bimc":
         tensors |= _bimc_tensors(load_text(config.encoders.clip), statistics, described)
-        settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else {"alpha": 0.6, "beta": 0.65}
+        settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else BIMC_SETTINGS
     manifest = Manifest(
         method=config.method,
         encoders=config.used_encoders,

@@ -11,6 +11,7 @@ from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdic
 from fscil_demo.model.text import TextTower
 from fscil_demo.model.words import encode_names, encode_sentences
 
+BIMC_SETTINGS = {"alpha": 0.6, "beta": 0.65}
 _PLAIN_TEMPLATE = ("a photo of a {}.",)
 
 

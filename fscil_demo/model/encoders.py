@@ -2,9 +2,12 @@
 
 import functools
 import hashlib
+import importlib
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 import torch
@@ -13,10 +16,12 @@ from PIL import Image
 from torch import Tensor, nn
 
 from fscil_demo.manifest import EncoderNames
-from fscil_demo.model.device import choose_device, choose_dtype
+from fscil_demo.model.device import Place, choose_place
 from fscil_demo.model.text import TextTower
 
 BATCH = 16
+_MEASURED_AT_INT8 = (EncoderNames.clip, *EncoderNames.vision)
+_LOADING_IMAGES, _LOADING_TEXT = threading.Lock(), threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -29,10 +34,10 @@ class ImageTower:
     unit: bool = True  # whether features are scaled to length 1
 
     @classmethod
-    def of(cls, network: nn.Module, key: str, size: int, unit: bool = True) -> "ImageTower":
-        """Freeze a network of pixels, on the best device."""
-        device = _freeze(network)
-        return cls(key, size, lambda pixels: network(pixels.to(device)).float().cpu(), unit)
+    def of(cls, network: nn.Module, key: str, size: int, place: Place, unit: bool = True) -> "ImageTower":
+        """Freeze a network of pixels."""
+        network = _frozen(network, place)
+        return cls(key, size, lambda pixels: network(pixels.to(place.device)).float().cpu(), unit)
 
     @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:
@@ -42,7 +47,7 @@ class ImageTower:
 
 
 def embed(towers: Sequence[ImageTower], photos: Sequence[Image.Image]) -> Tensor:
-    """Return (photos, dim): each tower's feature, side by side."""
+    """Return (photos, dim): each tower's feature, side by side. A photo's does not depend on the others."""
     features = []
     for start in range(0, len(photos), BATCH):
         pixels = {size: to_pixels(photos[start : start + BATCH], size) for size in {tower.size for tower in towers}}
@@ -56,25 +61,39 @@ def to_pixels(photos: Sequence[Image.Image], size: int) -> Tensor:
     return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2)
 
 
-@functools.cache
-def load_towers(names: EncoderNames) -> tuple[ImageTower, ...]:
+def load_towers(names: EncoderNames, place: Place | None = None) -> tuple[ImageTower, ...]:
     """Return the image towers, of which CLIP's is the first."""
-    from fscil_demo.model import networks
-
-    encoders = [(networks.clip_image_encoder(names.clip), networks.clip_weights(names.clip))]
-    encoders += [(networks.timm_image_encoder(name), networks.timm_weights(name)) for name in names.vision]
-    return tuple(ImageTower.of(encoder, _file_key(weights), encoder.size) for encoder, weights in encoders)
+    encoders = [("clip", names.clip), *(("timm", name) for name in names.vision)]
+    with _LOADING_IMAGES:
+        return tuple(_load_tower(kind, name, place or choose_place()) for kind, name in encoders)
 
 
-@functools.cache
 def load_text(clip: str) -> TextTower:
     """Return an open_clip model's text tower."""
-    from fscil_demo.model import networks
+    with _LOADING_TEXT:
+        return _load_text(clip)
 
-    model = networks.load_clip(clip)
+
+@functools.cache
+def _load_tower(kind: str, name: str, place: Place) -> ImageTower:
+    if place.int8 and name in _MEASURED_AT_INT8:
+        from fscil_demo.model import int8
+
+        path = int8.converted_file(kind, name, download=lambda: _networks().image_weights(kind, name))
+        return ImageTower(_file_key(path), *int8.open_session(path))
+    encoder = _networks().image_encoder(kind, name)
+    return ImageTower.of(encoder, _file_key(_networks().image_weights(kind, name)), encoder.size, place)
+
+
+@functools.cache
+def _load_text(clip: str) -> TextTower:
+    model = _networks().load_clip(clip)
     del model.visual
-    _freeze(model)
-    return TextTower(model, networks.load_tokenizer(clip))
+    return TextTower(_frozen(model, choose_place()), _networks().load_tokenizer(clip))
+
+
+def _networks() -> ModuleType:
+    return importlib.import_module("fscil_demo.model.networks")
 
 
 def _file_key(weights: Path) -> str:
@@ -83,12 +102,9 @@ def _file_key(weights: Path) -> str:
     return hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
 
 
-def _freeze(network: nn.Module) -> torch.device:
-    device = choose_device()
-    network.eval().requires_grad_(False).to(device)
-    dtype = choose_dtype(device)
-    for module in network.modules():
+def _frozen(network: nn.Module, place: Place) -> nn.Module:
+    for module in network.eval().requires_grad_(False).modules():
         if not isinstance(module, nn.BatchNorm2d):  # its statistics need all their digits
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
-                tensor.data = tensor.data.to(dtype) if tensor.is_floating_point() else tensor.data
-    return device
+                tensor.data = tensor.data.to(place.dtype) if tensor.is_floating_point() else tensor.data
+    return network.to(place.device)

@@ -72,8 +72,9 @@ class FusedClassifier(Classifier):
         if len(self._word_texts):
             field = self._add_word_classes(field, features, directions)
         probabilities = field.log_probabilities.exp()
-        known, order = (probabilities * field.reach.sigmoid()).sum(1), self._order
-        return Verdict(probabilities[:, order], known, field.by_words[:, order], field.by_picture[:, order])
+        fits = field.reach.sigmoid()
+        columns = (each[:, self._order] for each in (field.by_words, field.by_picture, fits))
+        return Verdict(probabilities[:, self._order], (probabilities * fits).sum(1), *columns)
 
     def _add_photo_classes(
         self, taught: PhotoClasses, field: _Field, features: Tensor, directions: Tensor, base_likeness: Tensor

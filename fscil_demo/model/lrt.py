@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from fscil_demo.model.base import BaseModel
+from fscil_demo.model.device import Place
 from fscil_demo.model.encoders import ImageTower
 from fscil_demo.model.lrt_head import Head, blend_texts, propagation
 from fscil_demo.model.method import Borrowing, Classifier, Method, Progress, Stage, Taught, Verdict, no_progress
@@ -27,13 +27,12 @@ class Lrt(Method):
         self._settings = base.manifest.settings
         self.head = Head.stored(base.tensors["graph_weights"], base.tensors["tau"], self._settings)
 
-    @cached_property
-    def towers(self) -> tuple[ImageTower, ...]:
-        """The fine-tuned encoder."""
+    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+        """Load the fine-tuned encoder."""
         from fscil_demo.model.networks import clip_image_encoder
 
         encoder = clip_image_encoder(self.base.manifest.encoders.clip, int(self._settings["image_size"]))
-        return (self._trained_tower(encoder, encoder.size),)
+        return (self._trained_tower(encoder, encoder.size, place),)
 
     def learn(
         self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
@@ -84,7 +83,14 @@ class Lrt(Method):
 def session_loss(
     head: Head, features: Tensor, labels: Tensor, means: Tensor, texts: Tensor, settings: Mapping[str, float]
 ) -> Tensor:
-    """Return Eq. 11: cross-entropy on the text score, or with ``session_fused`` on the whole of Eq. 6."""
+    """Return Eq. 11: cross-entropy on the text score, or with ``session_fused`` on the whole of Eq. 6.
+
+    As printed, only new classes' photos take part, so the new texts gain by claiming every photo.
+    With ``session_rehearsal``, each class's mean counts as one more photo of that class.
+    """
+    if settings["session_rehearsal"]:
+        pictured = means.any(1).nonzero().flatten()
+        features, labels = torch.cat([features, F.normalize(means[pictured], dim=-1)]), torch.cat([labels, pictured])
     if settings["session_fused"]:
         return F.cross_entropy(head.logits(features, means, texts), labels)
     return F.cross_entropy(head.scale * head.tau * features @ texts.T, labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import fields, replace
+from functools import cached_property
 
 import torch
 import torch.nn.functional as F
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.base_classes import BaseClasses
+from fscil_demo.model.baselines import BIMC_SETTINGS, plain_names
 from fscil_demo.model.fusion import FusedClassifier
 from fscil_demo.model.method import Method, Progress, Stage, Taught, no_progress
 from fscil_demo.model.prompts import tune_prompts
@@ -23,6 +25,7 @@ class LrtFast(Method):
     """Learns a class in a few steps on its own short prompt; all the rest is closed form."""
 
     remembers_photos = True
+    switches = ("text", "graph", "prompts", "descriptions")
 
     def __init__(self, base: BaseModel) -> None:
         super().__init__(base)
@@ -57,6 +60,29 @@ class LrtFast(Method):
     def classifier(self, taught: Sequence[Taught]) -> FusedClassifier:
         """Transfer prototypes over the graph and derive the rest of the score."""
         return FusedClassifier(self.base_classes, taught)
+
+    def without(self, switches: Sequence[str]) -> Method:
+        """Hold those parts' settings at zero."""
+        off = {name: 0.0 for part in switches for name in PARTS[part]}
+        return self._as("lrt-fast", {}, settings=self.base.manifest.settings | off)
+
+    def baselines(self) -> dict[str, Method]:
+        """Add the two that need only CLIP's part. The base model keeps no sentences, so names stand in for BiMC's."""
+        dim, tensors = self.text.dim, self.base.tensors
+        means = tensors["means"][:, :dim]
+        clip = {
+            "means": means,
+            "name_texts": self._plain_names,
+            "sentences": self._plain_names,
+            "sentence_counts": torch.ones(len(means), dtype=torch.long),
+            "total_covariance": tensors["covariance"][:dim, :dim] + means.T.cov(correction=0),
+        }
+        others = {"zero-shot": self._as("zero-shot", clip), "bimc": self._as("bimc", clip, settings=BIMC_SETTINGS)}
+        return super().baselines() | others
+
+    @cached_property
+    def _plain_names(self) -> Tensor:
+        return plain_names(self.text, self.base.manifest.classes)
 
     def _tune(self, lessons: Sequence[Taught], texts: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
         clip_part = self.base_classes.clip_part

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
+from fscil_demo.model.device import Place, choose_place
 from fscil_demo.model.encoders import ImageTower, embed, load_text, load_towers
 from fscil_demo.model.text import TextTower
 
@@ -54,6 +55,7 @@ class Verdict:
     # (photos, classes): what the words and what the pictures add to each class's logit, where a method has them
     text: Tensor | None = None
     picture: Tensor | None = None
+    fits: Tensor | None = None  # (photos, classes): what ``known`` would be were that class the only one
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class Method(ABC):
 
     # Whether a taught photo always gets its own name back. Off for methods that run as published.
     remembers_photos = False
+    switches: tuple[str, ...] = ()  # its parts that an experiment can turn off
 
     def __init__(self, base: BaseModel) -> None:
         self.base = base
@@ -90,7 +93,11 @@ class Method(ABC):
     @cached_property
     def towers(self) -> tuple[ImageTower, ...]:
         """The image encoders, loaded at first use."""
-        return load_towers(self.base.manifest.encoders)
+        return self.towers_at(choose_place())
+
+    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+        """Load the image encoders."""
+        return load_towers(self.base.manifest.encoders, place)
 
     @property
     def text(self) -> TextTower:
@@ -115,15 +122,30 @@ class Method(ABC):
     def classifier(self, taught: Sequence[Taught]) -> Classifier:
         """Derive everything that scoring needs."""
 
+    def without(self, switches: Sequence[str]) -> "Method":
+        """Return this method with some of its ``switches`` off."""
+        return self
+
+    def baselines(self) -> dict[str, "Method"]:
+        """Return other methods on the same base classes. Each reads the first columns of this one's features."""
+        return {"means": self._as("means", {})}
+
+    def _as(self, method: str, tensors: Mapping[str, Tensor], **changes: object) -> "Method":
+        """Return a method on this base model, with some of its tensors and of its manifest changed."""
+        from fscil_demo.model.methods import METHODS
+
+        manifest = self.base.manifest.model_copy(update={"method": method, **changes})
+        return METHODS[method](BaseModel(manifest, {**self.base.tensors, **tensors}))
+
     def _with_means(self, taught: Sequence[Taught]) -> Tensor:
         """Return (classes, dim): each class's mean feature (LRT's Eq. 2), or zeros if it has no photos."""
         rows = (one.features.sum(0) / max(1, len(one.features)) for one in taught)
         return torch.vstack([self.base.tensors["means"], *rows])
 
-    def _trained_tower(self, encoder: nn.Module, size: int, unit: bool = True) -> ImageTower:
+    def _trained_tower(self, encoder: nn.Module, size: int, place: Place, unit: bool = True) -> ImageTower:
         """Return the encoder with the weights that the base model holds for it."""
         encoder.load_state_dict(self.base.part("encoder"))
-        return ImageTower.of(encoder, self.base.part_digest("encoder"), size, unit)
+        return ImageTower.of(encoder, self.base.part_digest("encoder"), size, place, unit)
 
 
 def need_photos(lessons: Sequence[Taught], method: str) -> None:

@@ -32,10 +32,14 @@ class ImageEncoder(nn.Module):
         return self.network(((pixels - mean) / std).to(next(self.network.parameters()).dtype)).float()
 
 
+def clip_repository(name: str) -> str:
+    """Return where the weights of open_clip's ``architecture/tag`` are."""
+    return name if name.startswith(LOCAL) else _clip_settings(name)["hf_hub"].rstrip("/")
+
+
 def clip_weights(name: str) -> Path:
-    """Return the weights of open_clip's ``architecture/tag``."""
-    repository = name if name.startswith(LOCAL) else _clip_settings(name)["hf_hub"].rstrip("/")
-    return weights_file(repository, "open_clip_model.safetensors")
+    """Return those weights."""
+    return weights_file(clip_repository(name), "open_clip_model.safetensors")
 
 
 def timm_weights(name: str) -> Path:
@@ -74,9 +78,9 @@ def clip_image_encoder(name: str, size: int | None = None) -> ImageEncoder:
     return ImageEncoder(visual, settings["mean"], settings["std"], size or own_size)
 
 
-def timm_image_encoder(name: str, size: int = TIMM_SIZE, pretrained: bool = True, **options: Any) -> ImageEncoder:
+def timm_image_encoder(name: str, size: int = TIMM_SIZE, pretrained: bool = True) -> ImageEncoder:
     """Return one of timm's vision transformers."""
-    weights = timm_weights(name) if pretrained else None
+    weights, options = timm_weights(name) if pretrained else None, dict[str, Any]()
     if weights and not name.startswith(LOCAL):
         options["pretrained_cfg_overlay"] = {"file": str(weights), "custom_load": False}
     try:
@@ -86,6 +90,16 @@ def timm_image_encoder(name: str, size: int = TIMM_SIZE, pretrained: bool = True
         raise FscilError(f"{name} is not a vision transformer. Use one such as {EncoderNames.vision[0]}.") from error
     settings = timm.data.resolve_model_data_config(network)
     return ImageEncoder(network, settings["mean"], settings["std"], size)
+
+
+def image_encoder(kind: str, name: str) -> ImageEncoder:
+    """Return an image encoder of either kind, "clip" or "timm", as it was pretrained."""
+    return clip_image_encoder(name) if kind == "clip" else timm_image_encoder(name)
+
+
+def image_weights(kind: str, name: str) -> Path:
+    """Return that encoder's weights."""
+    return clip_weights(name) if kind == "clip" else timm_weights(name)
 
 
 def _clip_settings(name: str) -> dict[str, Any]:

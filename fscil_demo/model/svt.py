@@ -1,13 +1,13 @@
 """SV-T, the Semantic-visual Guided Transformer, after its CEC or LIMIT stage. Later sessions train nothing."""
 
 from collections.abc import Sequence
-from functools import cached_property
 
 import torch
 from torch import Tensor, nn
 
 from fscil_demo.model.attention import AttentionBlock
 from fscil_demo.model.base import BaseModel
+from fscil_demo.model.device import Place
 from fscil_demo.model.encoders import ImageTower
 from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdict, need_photos, no_progress
 
@@ -47,12 +47,11 @@ class Svt(Method):
         self._block.load_state_dict(base.part("block"), assign=True)
         self._block.requires_grad_(False)
 
-    @cached_property
-    def towers(self) -> tuple[ImageTower, ...]:
-        """The fine-tuned encoder."""
+    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+        """Load the fine-tuned encoder."""
         manifest = self.base.manifest
         encoder = VisualEncoder(manifest.encoders.vision[0], int(manifest.settings["image_size"]), pretrained=False)
-        return (self._trained_tower(encoder, encoder.size, unit=False),)
+        return (self._trained_tower(encoder, encoder.size, place, unit=False),)
 
     def learn(
         self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress

@@ -1,123 +1,175 @@
-"""The page's pieces of HTML. Every text that a user can set goes through ``_text``."""
+"""Small pieces of HTML. Every text that a user can set goes through ``text``."""
 
 import base64
 import html
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterable, Sequence
 
-from fscil_demo.history import Event, StoredClass
+from fscil_demo.examples import Example
+from fscil_demo.explain import Lenders
 from fscil_demo.model.method import Stage
-from fscil_demo.names import taught_from
+from fscil_demo.photos import load_photo, thumbnail, to_jpeg
 from fscil_demo.recognizer import Prediction
-from fscil_demo.ui.tab import EDITED
-from fscil_demo.wikipedia import LICENCE
+from fscil_demo.wikipedia import EDITED, LICENCE
 
 TOP_CLASSES = 4
+THUMBNAIL = 112
 
 
-def _text(value: str) -> str:
+def text(value: str) -> str:
+    """Return text that stays text, in an element or in an attribute."""
     # Gradio treats some HTML as a template, so its marks are spelt as entities too.
-    return html.escape(value).translate({ord(mark): f"&#{ord(mark)};" for mark in "${}`\\"})
+    return html.escape(value).translate({ord(mark): f"&#{ord(mark)};" for mark in "${}`\\@"})
+
+
+def name(value: str) -> str:
+    """Return a name, which may run from right to left."""
+    return f"<bdi>{text(value)}</bdi>"
 
 
 def hint(message: str) -> str:
     """Return a quiet line that says what to do next."""
-    return f'<p class="hint">{_text(message)}</p>'
+    return f'<p class="hint">{text(message)}</p>'
 
 
-def problem(message: str) -> str:
-    """Return an error message."""
-    return f'<p class="problem" role="alert">{_text(message)}</p>'
+def notice(kind: str, message: str, extra: str = "") -> str:
+    """Return a "problem", a "warning" or a "success", followed by some HTML."""
+    return f'<p class="{kind}" role="{"alert" if kind == "problem" else "status"}">{text(message)} {extra}</p>'
 
 
-def figures(base: int, taught: int, accuracy: float, probes: int) -> str:
-    """Return the counts and the base accuracy."""
+def button(label: str, action: str, argument: object = "", style: str = "", sure: str = "", title: str = "") -> str:
+    """Return a button for a ``widgets.panel``. With ``sure``, it shows that and needs a second press."""
+    more = (f' data-sure="{text(sure)}"' if sure else "") + (f' aria-label="{text(title)}"' if title else "")
     return (
-        f'<dl class="figures"><div><dd>{base}</dd><dt>base classes</dt></div>'
-        f"<div><dd>{taught}</dd><dt>taught by you</dt></div>"
-        f'<div title="Measured just now on {probes} held-out photos of the base classes">'
-        f"<dd>{accuracy:.1%}</dd><dt>base accuracy</dt></div></dl>"
+        f'<button class="chip {style}" data-do="{action}" data-arg="{text(str(argument))}"{more}>{text(label)}</button>'
     )
 
 
-def stages(reports: Sequence[Stage], result: Event | None = None) -> str:
+def field(placeholder: str, label: str, action: str, argument: object = "") -> str:
+    """Return a text box with a button that sends its text."""
+    box = f'<input type="text" placeholder="{text(placeholder)}" aria-label="{text(placeholder)}">'
+    return f'<span class="field">{box}{button(label, action, argument)}</span>'
+
+
+def row(parts: Iterable[str], style: str = "") -> str:
+    """Return pieces of HTML side by side."""
+    return f'<div class="strip {style}">{"".join(parts)}</div>'
+
+
+def data_url(jpeg: bytes, side: int = THUMBNAIL) -> str:
+    """Return a small copy of a stored photo, inline: no photo has an address on the server."""
+    return "data:image/jpeg;base64," + base64.b64encode(thumbnail(jpeg, side)).decode()
+
+
+def photo(jpeg: bytes, label: str = "", side: int = THUMBNAIL, extra: str = "", style: str = "") -> str:
+    """Return a thumbnail, with any HTML that goes on top of it."""
+    return f'<span class="photo {style}"><img alt="{text(label)}" src="{data_url(jpeg, side)}">{extra}</span>'
+
+
+def remover(action: str, argument: str, what: str) -> str:
+    """Return the cross in a thumbnail's corner."""
+    return button("\N{MULTIPLICATION SIGN}", action, argument, "cross", title=f"Remove {what}")
+
+
+def examples(lead: str, listed: Sequence[Example]) -> str:
+    """Return a button for each example, with its first photo."""
+    buttons = (
+        f'<button class="chip" data-do="pick" data-arg="{number}">'
+        f"{photo(to_jpeg(load_photo(example.photos[0])), style='small')}{name(example.name)}</button>"
+        for number, example in enumerate(listed)
+    )
+    return row([hint(lead), *buttons], "examples")
+
+
+def bar(share: float) -> str:
+    """Return a bar that is this full."""
+    return f'<span class="bar"><i style="width:{share:.1%}"></i></span>'
+
+
+def working(message: str, share: float) -> str:
+    """Return a progress bar."""
+    return f'<div class="working taught" role="status">{hint(message)}{bar(share)}</div>'
+
+
+def figures(figures: Sequence[tuple[str, str]]) -> str:
+    """Return big numbers, each over its label."""
+    items = "".join(f"<div><dd>{name(value)}</dd><dt>{text(label)}</dt></div>" for value, label in figures)
+    return f'<dl class="figures">{items}</dl>'
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """Return a table of pieces of HTML."""
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in cells) + "</tr>" for cells in rows)
+    return f'<div class="scroll"><table><tr>{"".join(f"<th>{text(h)}</th>" for h in headings)}</tr>{body}</table></div>'
+
+
+def stages(reports: Sequence[Stage], running: bool) -> str:
     """Return the stages of an enrollment so far, with the prompt-tuning loss."""
     losses: dict[str, list[float]] = {}
     for report in reports:
         losses.setdefault(report.title, []).extend([] if report.loss is None else [report.loss])
-    items = "".join(f"<li>{_text(title)}{_loss_curve(values)}</li>" for title, values in losses.items())
-    ending = f'<p class="success" role="status">{_text(result.summary())}.</p>' if result else ""
-    return f'{ending}<ol class="stages {"done" if result else "running"}">{items}</ol>'
+    items = "".join(f"<li>{text(title)}{loss_curve(values[-40:])}</li>" for title, values in losses.items())
+    return f'<ol class="stages {"running" if running else "done"}">{items}</ol>'
 
 
-def _loss_curve(losses: Sequence[float]) -> str:
+def loss_curve(losses: Sequence[float]) -> str:
+    """Return the losses as a line, with the first and the last."""
     if not losses:
         return ""
-    top = max(*losses, 1e-9)
-    points = " ".join(f"{2 + 10 * step},{20 - 18 * loss / top:.1f}" for step, loss in enumerate(losses))
-    return (
-        f'<span class="loss"><svg width="{10 * len(losses)}" height="22" aria-hidden="true">'
-        f'<polyline points="{points}"/></svg>loss {_figure(losses[0])} → {_figure(losses[-1])}</span>'
-    )
+    top, gap = max(*losses, 1e-9), 60 / max(1, len(losses) - 1)
+    points = " ".join(f"{2 + gap * step:.1f},{20 - 18 * loss / top:.1f}" for step, loss in enumerate(losses))
+    first, last = (f"{loss:.4f}" if loss >= 1e-4 else f"{loss:.1e}" for loss in (losses[0], losses[-1]))
+    curve = f'<svg viewBox="0 0 64 22" aria-hidden="true"><polyline points="{points}"/></svg>'
+    return f'<span class="loss">{curve}loss {first} → {last}</span>'
 
 
-def _figure(loss: float) -> str:
-    return f"{loss:.4f}" if loss >= 1e-4 else "under 0.0001"
+def said(prediction: Prediction) -> str:
+    """Return an answer in a few plain words."""
+    return f"{prediction.label or 'none of these'} ({prediction.confidence:.0%})"
 
 
-def answer(prediction: Prediction, taught: set[str]) -> str:
+def answer(prediction: Prediction, taught: set[str], correctable: bool = False) -> str:
     """Return the answer and the top classes. The bars share 100% with "none of these"."""
-    rows = [
-        (name, prediction.known * score, "taught" if name in taught else "base")
-        for name, score in list(prediction.scores.items())[:TOP_CLASSES]
-    ]
-    rows.insert(len(rows) if prediction.label else 0, ("none of these", 1 - prediction.known, "none"))
-    bars = "".join(
-        f'<li class="{kind}"><bdi>{_text(name)}</bdi><span class="bar"><i style="width:{share:.1%}"></i></span>'
-        f"<b>{share:.0%}</b></li>"
-        for name, share, kind in rows
-    )
+    bars = []
+    for label, score in list(prediction.scores.items())[:TOP_CLASSES]:
+        if score:
+            offered = correctable and label != prediction.label
+            fix = button("It is this", "correct", label, "small", title=f"It is {label}") if offered else ""
+            bars.append(_score(label, prediction.known * score, "taught" if label in taught else "base", fix))
+    bars.insert(len(bars) if prediction.label else 0, _score("none of these", 1 - prediction.known, "none", ""))
     if prediction.label is None:
         heading, note = "None of these", "It has not been taught this yet."
     else:
         heading, note = prediction.label, "You taught it this." if prediction.label in taught else "A base class."
-    return (
-        f'<div role="status"><h3 class="verdict"><bdi>{_text(heading)}</bdi></h3>{hint(note)}'
-        f'<ul class="scores">{bars}</ul></div>'
-    )
+    verdict = f'<div role="status"><h3 class="verdict">{name(heading)}</h3>{hint(note)}</div>'
+    return f'{verdict}<ul class="scores">{"".join(bars)}</ul>'
 
 
 def credit(source: str) -> str:
     """Return the credit for a description from Wikipedia."""
     if not source:
         return ""
-    edited = EDITED if source.endswith(EDITED) else ""
-    link = f'<a href="{_text(source.removesuffix(EDITED))}" target="_blank" rel="noopener">Wikipedia</a>'
-    return f'<span class="hint">Text from {link}{edited}, {LICENCE}</span>'
+    link = f'<a href="{text(source.removesuffix(EDITED))}" target="_blank" rel="noopener">Wikipedia</a>'
+    return f'<span class="hint">Text from {link}{EDITED * source.endswith(EDITED)}, {LICENCE}</span>'
 
 
-def class_list(classes: Sequence[tuple[StoredClass, Sequence[bytes]]], more: int) -> str:
-    """Return the taught classes, each with its first photos."""
-    items = []
-    for stored, jpegs in classes:
-        images = "".join(f'<img alt="" src="data:image/jpeg;base64,{base64.b64encode(j).decode()}">' for j in jpegs)
-        photos = taught_from(len(stored.sessions))
-        items.append(
-            f'<li><span class="thumbs">{images}</span><span><b><bdi>{_text(stored.name)}</bdi></b> '
-            f'<span class="hint">{photos}</span> {credit(stored.source)}</span></li>'
-        )
-    if not items:
-        return hint("Nothing yet. What you teach appears here.")
-    return f'<ul class="classes">{"".join(items)}</ul>{hint(f"and {more:,} more") if more else ""}'
-
-
-def timeline(events: Sequence[Event]) -> str:
-    """Return the latest events, newest first."""
-    items = "".join(
-        f"<li><time>{datetime.fromisoformat(event.time).astimezone():%d %b %H:%M %Z}</time>"
-        f"<bdi>{_text(event.summary())}</bdi></li>"
-        for event in events
+def graph(taught: str, lenders: Lenders | None) -> str:
+    """Return the classes that a taught one borrowed from, each joined to it by a line as thick as its weight."""
+    if lenders is None:
+        return hint("This model's method has no text graph, so a class borrows nothing.")
+    rows, top = len(lenders.weights), max(lenders.weights.values(), default=1)
+    names = "".join(f"<li>{name(lender)}<b>{weight:.2f}</b></li>" for lender, weight in lenders.weights.items())
+    edges = "".join(
+        f'<path d="M0 {place + 0.5} C.5 {place + 0.5} .5 {rows / 2} 1 {rows / 2}" '
+        f'stroke-width="{1 + 9 * weight / top:.1f}"/>'
+        for place, weight in enumerate(lenders.weights.values())
     )
-    return (
-        f'<ul class="timeline">{items}</ul>' if items else hint("Each thing you teach, try or remove is listed here.")
-    )
+    drawing = f'<svg viewBox="0 0 1 {max(1, rows)}" preserveAspectRatio="none" aria-hidden="true">{edges}</svg>'
+    note = "The numbers are weights in the text graph."
+    if lenders.trust is not None:
+        verdict = "Its name was trusted" if lenders.trust >= 0.5 else "Its name was not trusted, so its photos lead"
+        note = f"{verdict} (trust {lenders.trust:.0%}). {note}"
+    return f'<div class="graph"><ul>{names}</ul>{drawing}<b class="node">{name(taught)}</b></div>{hint(note)}'
+
+
+def _score(label: str, share: float, kind: str, extra: str) -> str:
+    return f'<li class="{kind}">{name(label)}{bar(share)}<b>{share:.0%}</b><span>{extra}</span></li>'

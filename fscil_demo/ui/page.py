@@ -1,105 +1,68 @@
-"""The widgets of the one screen. ``actions.py`` says what they do."""
+"""The page: its tabs, and what happens when it or one of them is opened."""
 
-from collections.abc import Sequence
+import os
 
 import gradio as gr
 
 from fscil_demo import limits
-from fscil_demo.examples import Example
-from fscil_demo.photos import SUFFIXES
-from fscil_demo.ui import markup
-from fscil_demo.ui.tab import Tab
+from fscil_demo.ui import api, markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Services, Updates
+from fscil_demo.ui.tabs.classes import ClassesTab
+from fscil_demo.ui.tabs.experiments import ExperimentsTab
+from fscil_demo.ui.tabs.history import HistoryTab
+from fscil_demo.ui.tabs.home import HomeTab
+from fscil_demo.ui.tabs.walkthrough import WalkthroughTab
+from fscil_demo.ui.visitors import valid_token
 
-TRY_HINT = markup.hint("Add a photo, and the answer appears here.")
+
+def build(services: Services, workspace: str | None) -> gr.Blocks:
+    """Return the app. The owner's page opens ``workspace``, or else their current one."""
+    with gr.Blocks(title="FSCIL Demo", analytics_enabled=False, fill_width=True) as app:
+        screen = Screen(services)
+        with gr.Tabs(elem_id="tabs") as tabs:
+            with gr.Tab("Teach", id="home") as first:
+                home = HomeTab(screen)
+            with gr.Tab("Classes") as second:
+                classes = ClassesTab(screen, tabs, home.teach.name)
+            with gr.Tab("Experiments") as third:
+                experiments = ExperimentsTab(screen)
+            with gr.Tab("History") as fourth:
+                history = HistoryTab(screen, home.teach)
+            with gr.Tab("Walkthrough") as fifth:
+                walkthrough = WalkthroughTab(screen)
+        storage = widgets.panel("storage", "export")
+
+        def arrive(call: Call, only_mine: bool) -> Updates:
+            if call.visit.is_owner:
+                call = call.within(workspace or call.workspace.name)
+            else:
+                call.visit.shelf.keep_alive()
+            return home.show(call, only_mine) | {storage: _storage(call, services)}
+
+        mine, errors = [home.trying.only_mine], home.teach.progress
+        named = app.load(valid_token, screen.token, screen.token, api_visibility="private", show_progress="hidden")
+        screen.on([named.then], arrive, mine, [*home.outputs, storage], errors)
+        screen.on([first.select], home.show, mine, home.outputs, errors)
+        screen.on([second.select], classes.show, [classes.search], classes.outputs, classes.status)
+        screen.on([third.select], experiments.show, [], experiments.outputs, experiments.status)
+        screen.on([fourth.select], history.show, [], history.outputs, history.status)
+        screen.on([fifth.select], walkthrough.open, [], walkthrough.outputs, walkthrough.status)
+        screen.on([widgets.action(storage, "export")], history.export, [], [screen.download, history.status], errors)
+        api.add_endpoints(services, workspace)
+    return app.queue(api_open=False)
 
 
-class Page:
-    """Lays the widgets out, inside a ``gr.Blocks``."""
-
-    def __init__(self, examples: Sequence[Example]) -> None:
-        # The secret is public, and fixed so that a token outlives a restart. The token is what is unguessable.
-        self.token = gr.BrowserState("", storage_key="fscil-demo-workspace", secret="fscil-demo")
-        self.tab = gr.State(Tab())
-        with gr.Row(elem_id="top"):
-            gr.HTML(
-                "<h1>Teach it something new</h1>"
-                "<p>Show it a few photos and give a name. It learns at once and keeps what it knew.</p>",
-                scale=3,
-            )
-            self.figures = gr.HTML(elem_id="figures", scale=2)
-        with gr.Row(elem_id="examples"):
-            gr.HTML(markup.hint("No photos at hand? Pick a made-up object:"))
-            self.examples = [
-                gr.Button(example.name, icon=example.photos[0], size="md", scale=0, min_width=0) for example in examples
-            ]
-        with gr.Row():
-            with gr.Column(scale=3, min_width=300, elem_classes="card"):
-                self._teach()
-            with gr.Column(scale=3, min_width=300, elem_classes="card"):
-                self._try()
-            with gr.Column(scale=5, min_width=320, elem_classes="card"):
-                self._map()
-        with gr.Row():
-            with gr.Column(min_width=300, elem_classes="card"):
-                self._classes()
-            with gr.Column(min_width=300, elem_classes="card"):
-                _heading("History")
-                self.history = gr.HTML(elem_id="history")
-        self.storage = gr.HTML(elem_id="storage")
-
-    def _teach(self) -> None:
-        _heading("1 · Teach")
-        self.photos = gr.Gallery(
-            label="A few photos of one thing",
-            file_types=["image", *SUFFIXES],
-            sources=["upload", "clipboard"],
-            interactive=True,
-            columns=3,
-            height=220,
-            object_fit="cover",
-            allow_preview=False,
-            buttons=[],
-            elem_id="photos",
+def _storage(call: Call, services: Services) -> str:
+    credits = "".join(markup.hint(f"{pack.title}: {pack.credit}") for pack in services.packs if pack.credit)
+    if call.visit.is_owner:
+        return (
+            markup.hint("Your classes, small copies of their photos and your history stay on this computer.") + credits
         )
-        self.name = gr.Textbox(label="Name", placeholder="my mug", max_length=limits.NAME_CHARACTERS, max_lines=1)
-        with gr.Accordion("Add a description (optional)", open=False):
-            self.description = gr.Textbox(
-                label="Description", placeholder="What it is, in English", lines=2, max_lines=5
-            )
-            self.title = gr.Textbox(label="Wikipedia title", placeholder="Axolotl", max_lines=1)
-            self.fetch = gr.Button("Fetch from Wikipedia", size="md")
-            self.credit = gr.HTML(elem_id="credit")
-        self.teach = gr.Button("Teach", variant="primary", elem_id="teach")
-        self.progress = gr.HTML(elem_id="progress")
-
-    def _try(self) -> None:
-        _heading("2 · Try")
-        self.photo = gr.Image(
-            label="Another photo",
-            type="filepath",
-            height=220,
-            buttons=[],
-            webcam_options=gr.WebcamOptions(mirror=False),
-            elem_id="photo",
-        )
-        self.answer = gr.HTML(TRY_HINT, elem_id="answer")
-        self.adopt = gr.Button("Teach it from this photo", size="md", visible=False)
-
-    def _map(self) -> None:
-        _heading("3 · See where it lands")
-        self.map = gr.Plot(show_label=False, container=False, elem_id="map")
-        self.map_note = gr.HTML(elem_id="map-note")
-        self.map_timer = gr.Timer(2, active=False)
-
-    def _classes(self) -> None:
-        _heading("Your classes")
-        self.classes = gr.HTML(elem_id="classes")
-        with gr.Row(visible=False) as self.removal:
-            # Any value is let through, since another tab may have taught it; the workspace checks it.
-            self.chosen = gr.Dropdown(label="Class to remove", allow_custom_value=True, container=False, scale=2)
-            self.remove = gr.Button("Remove it and its photos", size="md", scale=1, min_width=200)
-        self.removed = gr.HTML(elem_id="removed")
-
-
-def _heading(title: str) -> None:
-    gr.HTML(f"<h2>{title}</h2>")
+    lasting = not os.environ.get("SPACE_ID") or os.environ.get("FSCIL_HOME")
+    until = f"you delete them or stay away for {limits.VISITOR_IDLE_DAYS} days"
+    kept = (
+        "Only this browser can open your classes. The server keeps them, small copies of their photos without "
+        f"metadata, and your history until {until}. {'' if lasting else 'They also end when this Space restarts. '}"
+        "Photos that you only try are not kept."
+    )
+    return markup.row([markup.hint(kept), markup.button("Export my classes", "export", style="small")]) + credits

@@ -36,7 +36,7 @@ def start_accelerator(precision: str) -> Accelerator:
     """Join the other processes that ``torchrun`` started, if any, and choose the device and the precision."""
     device = choose_device()
     if precision == "auto":
-        precision = "bf16" if choose_dtype(device) == torch.bfloat16 else "fp16" if device.type == "cuda" else "fp32"
+        precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(choose_dtype(device), "fp32")
     if precision == "fp16" and device.type != "cuda":
         raise FscilError("The setting precision=fp16 needs a CUDA GPU. Choose from: auto, bf16, fp32.")
     AcceleratorState._reset_state(reset_partial_state=True)  # it would refuse a second run at another precision

@@ -73,6 +73,7 @@ class LrtLearner(Learner):
             "fusion": FUSIONS.index(s.fusion),
             # With no text in the score and none in the graph, a prompt has nothing to change.
             "session_steps": s.session_steps * (s.tune_prompts and (s.graph or s.fusion != "visual")),
+            "session_rehearsal": s.session_rehearsal,
             "session_fused": s.session_loss == "fused",
         }
 

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import os
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
@@ -59,8 +58,6 @@ class RunFolder:
         if self._writes:
             with writing(self.path / CHECKPOINT_FILE) as partial, partial.open("wb") as file:
                 torch.save({**state, "metrics_bytes": (self.path / METRICS_FILE).stat().st_size}, file)
-                file.flush()
-                os.fsync(file.fileno())
 
     def _append(self, rows: list[Any]) -> None:
         with writing(self.path / METRICS_FILE, atomic=False) as path, path.open("a", newline="") as file:

@@ -8,6 +8,7 @@ import torch
 
 from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel, digest
+from fscil_demo.model.device import choose_place
 from fscil_demo.model.encoders import ImageTower
 from trainer.config import CecSettings, LimitSettings, LrtSettings, TrainConfig
 from trainer.features import FeatureCache
@@ -59,7 +60,9 @@ def _base_model(learner: Learner, classes: Classes, config: TrainConfig) -> Base
     weights = {name: tensor.to("cpu", copy=True) for name, tensor in learner.encoder.state_dict().items()}
     tensors = {name: tensor.detach().cpu() for name, tensor in own.items()}
     tensors |= {f"encoder.{name}": tensor for name, tensor in weights.items()}
-    cache = FeatureCache([ImageTower.of(learner.encoder, digest(weights), learner.size, learner.unit_features)])
+    cache = FeatureCache(
+        [ImageTower.of(learner.encoder, digest(weights), learner.size, choose_place(), learner.unit_features)]
+    )
     cache.fill([file for files in classes.values() for file in files])
     statistics = gather(classes, cache, config.seed)
     manifest = Manifest(

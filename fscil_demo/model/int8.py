@@ -1,0 +1,64 @@
+"""The default image encoders as int8 in ONNX Runtime, which is their fastest form on a CPU."""
+
+import logging
+import subprocess
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import torch
+from torch import Tensor
+
+from fscil_demo.errors import FscilError
+from fscil_demo.paths import cache_folder
+
+_VERSION = 1  # raise it when quantise.py would write something else
+_THREADS_PER_PHOTO = 4  # more gain little on one photo, so further cores take further photos
+# One queue for all visitors: they take turns, and do not fight over the cores.
+_LANES = ThreadPoolExecutor(max(1, torch.get_num_threads() // _THREADS_PER_PHOTO))
+
+log = logging.getLogger(__name__)
+
+
+def weight_bits() -> int:
+    """Return 7 on an x86 CPU without VNNI, which adds pairs of products in 16 bits and would overflow with 8."""
+    has = torch.cpu.get_capabilities()
+    return 7 if has["architecture"] == "x86_64" and not (has.get("avx512_vnni") or has.get("avx_vnni")) else 8
+
+
+def converted_file(kind: str, name: str, download: Callable[[], object]) -> Path:
+    """Return the encoder's int8 file, converting it first if that has never been done."""
+    bits = weight_bits()
+    path = cache_folder().resolve() / "int8" / f"{name.replace('/', '-')}-{bits}bit-{_VERSION}.onnx"
+    if not path.is_file():
+        download()
+        log.info("Converting %s for this CPU. This happens once, and takes about half a minute.", name)
+        command = [sys.executable, "-m", "fscil_demo.model.quantise", kind, name, str(bits), str(path)]
+        result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, errors="replace")
+        if result.returncode:
+            reason = result.stderr.strip().rpartition("\n")[2] or "it was stopped, perhaps for lack of memory"
+            raise FscilError(f"Cannot convert {name} ({reason}). Set FSCIL_PRECISION=float to run without that.")
+    return path
+
+
+def open_session(path: Path) -> tuple[int, Callable[[Tensor], Tensor]]:
+    """Return the encoder's image size, and the function from (photos, 3, size, size) bytes to features."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    # Else one tower's idle threads would spin on the cores that the next tower needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    onnxruntime.disable_telemetry_events()
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # its errors have no common base
+        raise FscilError(f"The converted encoder {path} is damaged. Delete it, and it will be made again.") from error
+
+    def one(pixels: np.ndarray) -> np.ndarray:
+        return session.run(None, {"pixels": np.ascontiguousarray(pixels[None])})[0]
+
+    return session.get_inputs()[0].shape[-1], lambda pixels: torch.from_numpy(
+        np.vstack([*_LANES.map(one, pixels.numpy())])
+    )

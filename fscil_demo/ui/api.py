@@ -1,0 +1,82 @@
+"""The HTTP API. docs/api.md describes it."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import gradio as gr
+from gradio import FileData
+
+from fscil_demo.errors import FscilError
+from fscil_demo.names import check_photo_count, clean_description, clean_name
+from fscil_demo.shots import Shot, Teaching, features_of
+from fscil_demo.ui.screen import Services
+from fscil_demo.ui.visitors import Visit
+
+_SHORTEST_KEY = 16
+
+
+def add_endpoints(services: Services, owner_workspace: str | None) -> None:
+    """Add ``enroll``, ``predict``, ``classes`` and ``remove`` to the app being built."""
+
+    @contextlib.contextmanager
+    def visiting(request: gr.Request, workspace: str, key: str) -> Iterator[Visit]:
+        try:
+            if key and (not isinstance(key, str) or len(key) < _SHORTEST_KEY):
+                raise FscilError(f"A key must be a secret of {_SHORTEST_KEY} characters or more.")
+            visit = services.visitors.visit(request, key or f"session {request.session_hash}", workspace)
+            yield visit.within(owner_workspace) if visit.is_owner and owner_workspace and not workspace else visit
+        except FscilError as error:  # Gradio would render the message as HTML on a page, but no page calls these
+            raise gr.Error(str(error), print_exception=False) from error
+
+    def read(visit: Visit, photos: object) -> list[Shot]:
+        files = [] if photos is None else [photos] if isinstance(photos, dict) else photos
+        with services.transfers.receiving(files, visit.shelf.owner, keep=True) as uploads:
+            visit.reading(len(uploads))
+            return list(services.camera.shots([upload.photo for upload in uploads]))
+
+    def enroll(
+        request: gr.Request,
+        name: str,
+        photos: list[FileData] | None = None,
+        description: str = "",
+        workspace: str = "",
+        key: str = "",
+    ) -> dict[str, Any]:
+        """Teach a class from photos, a description or both. A known name gets more photos."""
+        with visiting(request, workspace, key) as visit:
+            name, description, number = (
+                clean_name(name),
+                clean_description(description),
+                len(photos) if isinstance(photos, list) else 1,
+            )
+            check_photo_count(name, number)
+            visit.storing(number)
+            event = visit.workspace.teach([Teaching(name, read(visit, photos), description)])
+            return {"name": event.name, "photos": event.photos, "base_accuracy": event.base_accuracy}
+
+    def predict(
+        request: gr.Request, photos: list[FileData], workspace: str = "", key: str = ""
+    ) -> list[dict[str, Any]]:
+        """Return file, label, scores and known for each photo. A label of null means "none of these"."""
+        with visiting(request, workspace, key) as visit:
+            shots = read(visit, photos)
+            answers = visit.workspace.recognizer().predict_features(features_of(shots, services.method))
+            visit.workspace.record_predictions([shot.file for shot in shots], answers)
+            return [answer.as_json(shot.file) for shot, answer in zip(shots, answers, strict=True)]
+
+    def classes(request: gr.Request, workspace: str = "", key: str = "") -> list[str]:
+        """Return every class's name, base classes first."""
+        with visiting(request, workspace, key) as visit:
+            return visit.workspace.recognizer().classes
+
+    def remove(request: gr.Request, name: str, workspace: str = "", key: str = "") -> dict[str, Any]:
+        """Forget a taught class and delete its photos."""
+        with visiting(request, workspace, key) as visit:
+            event = visit.workspace.erase(name)
+            services.transfers.forget(visit.shelf.owner)
+            return {"name": event.name, "base_accuracy": event.base_accuracy}
+
+    gr.api(enroll, api_name="enroll", concurrency_id="learning", concurrency_limit=4)
+    for endpoint in (predict, classes, remove):
+        gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=8)

@@ -1,0 +1,227 @@
+"""What all tabs share: the server's services, the page's header, and how a handler is wired to a control."""
+
+import contextvars
+import functools
+import inspect
+import itertools
+import queue
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import gradio as gr
+from gradio.blocks import Block
+
+from fscil_demo import limits
+from fscil_demo.class_folders import group_by_folder, open_class_folders
+from fscil_demo.errors import FscilError
+from fscil_demo.examples import Example, Pack
+from fscil_demo.model.method import Method, Progress, Stage
+from fscil_demo.photos import PhotoSource, is_photo_name
+from fscil_demo.shelf import DEFAULT
+from fscil_demo.shots import Camera, Shot
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.prototype_map import Atlas
+from fscil_demo.ui.tab import Tab
+from fscil_demo.ui.transfers import Transfers
+from fscil_demo.ui.visitors import Visit, Visitors, valid_token
+from fscil_demo.workspace import Workspace
+
+Updates = dict[Block, Any]
+Result = TypeVar("Result")
+
+_EXAMPLES_PER_PACK = 16
+_PHOTOS_PER_REPORT = 16
+_SECONDS_PER_REPORT = 0.15  # more often, and drawing the reports would slow the work
+
+
+@dataclass(frozen=True)
+class Services:
+    """What one server has for all its visitors."""
+
+    method: Method
+    visitors: Visitors
+    transfers: Transfers
+    atlas: Atlas
+    packs: Sequence[Pack]
+    bulk_camera: Camera  # for many photos at once
+
+    @property
+    def camera(self) -> Camera:
+        """For a few photos."""
+        return Camera(self.method.embed)
+
+    @property
+    def examples(self) -> list[Example]:
+        """Those that get a button."""
+        return [example for pack in self.packs for example in pack.examples[:_EXAMPLES_PER_PACK]]
+
+    def example(self, number: int) -> Example:
+        """Return the example of this button."""
+        if number >= len(self.examples):
+            raise FscilError("That example is gone. Reload the page.")
+        return self.examples[number]
+
+    @property
+    def upload_limits(self) -> tuple[int, int]:
+        """The most bytes in a file and the most files, for a drop zone."""
+        most = limits.VISITOR_PHOTOS_PER_REQUEST if self.visitors.public else limits.PHOTOS_PER_REQUEST
+        return self.transfers.most_bytes, most
+
+
+@dataclass(frozen=True)
+class Call:
+    """One event from one browser tab."""
+
+    visit: Visit
+    tab: Tab
+    data: dict[str, Any]  # what the control sent with it
+
+    @property
+    def workspace(self) -> Workspace:
+        """The workspace that the tab shows."""
+        return self.visit.workspace
+
+    def within(self, workspace: str) -> "Call":
+        """Return this call, moved to another of the caller's workspaces."""
+        return replace(self, visit=self.visit.within(workspace))
+
+    @property
+    def argument(self) -> str:
+        """The pressed button's argument."""
+        return str(self.data.get("arg") or "")
+
+    @property
+    def number(self) -> int:
+        """That argument as a number."""
+        if not self.argument.isdecimal() or len(self.argument) > 15:
+            raise FscilError("That button is out of date. Reload the page.")
+        return int(self.argument)
+
+    @property
+    def text(self) -> str:
+        """What was typed beside the button."""
+        return str(self.data.get("text") or "")
+
+
+class Screen:
+    """The header and the unseen widgets. Make it inside a ``gr.Blocks``."""
+
+    def __init__(self, services: Services) -> None:
+        self.services = services
+        # The secret is public, and fixed so that a token outlives a restart. The token is what is unguessable.
+        self.token = gr.BrowserState("", storage_key="fscil-demo-workspace", secret="fscil-demo")
+        self.workspace = gr.Textbox(visible=False)
+        self._tab = gr.State(Tab())
+        with gr.Row(elem_id="top"):
+            title = "<h1>Teach it something new</h1>"
+            pitch = "<p>A few photos or a few words, and it knows one more thing. It forgets nothing.</p>"
+            widgets.panel("title", value=title + pitch, scale=3)
+            self.figures = widgets.panel("figures", scale=2)
+        self.download = widgets.downloader()
+        self.header_outputs = [self.figures, self.workspace]
+
+    def on(
+        self,
+        triggers: Sequence[Any],
+        handler: Callable[..., Updates | Iterator[Updates]],
+        inputs: Sequence[Any],
+        outputs: Sequence[Any],
+        errors: gr.HTML,
+        **options: Any,
+    ) -> Any:
+        """Run ``handler(call, *inputs)`` on these events. If it fails, ``errors`` says why and nothing else changes."""
+
+        def stream(
+            request: gr.Request, event: gr.EventData, token: Any, name: Any, tab: Tab, *values: Any
+        ) -> Iterator[Updates]:
+            try:
+                visit = self.services.visitors.visit(request, token if valid_token(token) == token else None, name)
+                result = handler(Call(visit, tab, event._data if isinstance(event._data, dict) else {}), *values)
+                yield from [result] if isinstance(result, dict) else result
+            except FscilError as error:
+                yield {errors: markup.notice("problem", str(error))}
+
+        def once(request: gr.Request, event: gr.EventData, *values: Any) -> Updates:
+            return next(stream(request, event, *values)) or gr.skip()
+
+        options = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": 8} | options
+        function = stream if inspect.isgeneratorfunction(handler) else once
+        # Gradio's own checks of a value would fail with no useful message; the handlers make theirs.
+        shown = list(dict.fromkeys([*outputs, errors]))
+        listen = triggers[0] if len(triggers) == 1 else functools.partial(gr.on, triggers)
+        return listen(function, [self.token, self.workspace, self._tab, *inputs], shown, preprocess=False, **options)
+
+    def on_files(self, widget: gr.HTML, event: str, *arguments: Any, **options: Any) -> None:
+        """As ``on``, for a drop zone or a webcam, which waits to be told that its event is over."""
+        done = f"() => fscil.answered({widget.elem_id!r})"
+        self.on([getattr(widget, event)], *arguments, trigger_mode="multiple", **options).then(None, js=done)
+
+    def header(self, workspace: Workspace) -> Updates:
+        """Return the figures that are always in view."""
+        state, base = workspace.state(), self.services.method.base
+        where = "by you" if workspace.name == DEFAULT else f"in {workspace.name}"
+        figures = [
+            (str(len(base.manifest.classes)), "base classes"),
+            (f"{len(state.classes):,}", f"taught {where}"),
+            (f"{state.recognizer.base_accuracy():.1%}", "base accuracy"),
+        ]
+        return {self.figures: markup.figures(figures), self.workspace: workspace.name}
+
+    def offer(self, call: Call, name: str, write: Callable[[Path], object]) -> Updates:
+        """Start a download."""
+        link = self.services.transfers.offer(name, call.visit.shelf.owner, write)
+        return {self.download: f'<a href="{link}" download></a>'}
+
+    def read(
+        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, bulk: bool = False
+    ) -> Generator[Updates, None, list[Shot]]:
+        """Embed photos, showing progress if they are many. Use it with ``yield from``."""
+        call.visit.reading(len(photos))
+        shots: list[Shot] = []
+        for shot in (self.services.bulk_camera if bulk else self.services.camera).shots(photos):
+            shots.append(shot)
+            if len(shots) % _PHOTOS_PER_REPORT == 0:
+                yield {
+                    status: markup.working(
+                        f"Looking at photo {len(shots):,} of {len(photos):,}", len(shots) / len(photos)
+                    )
+                }
+        return shots
+
+    def read_classes(
+        self, call: Call, classes: Mapping[str, Sequence[PhotoSource]], status: gr.HTML
+    ) -> Generator[Updates, None, dict[str, list[Shot]]]:
+        """Embed the photos of many classes."""
+        shots = iter(
+            (yield from self.read(call, [p for photos in classes.values() for p in photos], status, bulk=True))
+        )
+        return {name: list(itertools.islice(shots, len(photos))) for name, photos in classes.items()}
+
+    def read_class_folders(self, call: Call, status: gr.HTML) -> Generator[Updates, None, dict[str, list[Shot]]]:
+        """Embed the zip or the folder that came with the call."""
+        with self.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
+            if len(uploads) == 1 and not is_photo_name(uploads[0].name):
+                with open_class_folders(uploads[0].path, uploads[0].name, call.visit.most_unpacked) as classes:
+                    return (yield from self.read_classes(call, classes, status))
+            classes = group_by_folder({upload.name: upload.photo for upload in uploads}, "What you dropped")
+            return (yield from self.read_classes(call, classes, status))
+
+
+def reported(
+    work: Callable[[Progress], Result], status: gr.HTML
+) -> Generator[Updates, None, tuple[Result, list[Stage]]]:
+    """Run the work, showing its stages as they come. Use it with ``yield from``. The work never waits for the page."""
+    news: queue.SimpleQueue[Stage | None] = queue.SimpleQueue()
+    reports: list[Stage | None] = []
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(contextvars.copy_context().run, work, news.put)
+        result.add_done_callback(lambda _: news.put(None))
+        while True:
+            reports += [news.get(), *(news.get() for _ in range(news.qsize()))]
+            if reports[-1] is None:
+                return result.result(), [report for report in reports if report]
+            yield {status: markup.stages([report for report in reports if report], running=True)}
+            wait([result], _SECONDS_PER_REPORT)

@@ -1,0 +1,1 @@
+"""A file for each tab of the page, and for each card of the first tab."""

@@ -1,0 +1,102 @@
+"""The tab of classes: the visitor's own, to change, and the base classes, to browse."""
+
+from collections.abc import Callable, Iterator
+
+import gradio as gr
+
+from fscil_demo.names import name_key, taught_from
+from fscil_demo.records import Event, StoredClass
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Updates
+
+_LISTED, _PHOTOS = 24, 8
+
+
+class ClassesTab:
+    """A class's photos are all shown when the search finds it alone."""
+
+    def __init__(self, screen: Screen, tabs: gr.Tabs, form_name: gr.Textbox) -> None:
+        self._screen, self._tabs, self._form_name = screen, tabs, form_name
+        self.search = gr.Textbox(label="Find a class", placeholder="Type part of a name", max_lines=1)
+        self.status = widgets.panel("class-status", "undo")
+        with gr.Column(elem_classes="card"):
+            widgets.heading("Taught by you")
+            own = self._own = widgets.panel("classes", "drop", "rename", "remove", "erase", "add", "map", "all")
+        with gr.Column(elem_classes="card"):
+            widgets.heading("Known from the start (base classes)")
+            self._base = widgets.panel("base-classes")
+        self.outputs = [self._own, self._base, *screen.header_outputs]
+
+        def on(name: str, step: Callable[[Call], Event], source: gr.HTML = own) -> None:
+            def handler(call: Call, search: str) -> Iterator[Updates]:
+                yield {self.status: markup.hint("Working…")}
+                yield self._changed(call, search, step(call))
+
+            screen.on([widgets.action(source, name)], handler, [self.search], self.outputs, self.status)
+
+        on("drop", lambda call: call.workspace.drop_photo(call.argument))
+        on("rename", lambda call: call.workspace.rename(call.argument, call.text))
+        on("remove", lambda call: call.workspace.remove(call.argument))
+        on("erase", self._erase)
+        on("undo", lambda call: call.workspace.undo(call.number), self.status)
+        screen.on([self.search.input], self.show, [self.search], self.outputs, self.status, trigger_mode="always_last")
+        screen.on([widgets.action(own, "all")], self._only, [], [*self.outputs, self.search], self.status)
+        screen.on([widgets.action(own, "add")], self._add, [], [tabs, form_name], self.status)
+        screen.on([widgets.action(own, "map")], self._on_map, [], [tabs], self.status)
+
+    def show(self, call: Call, search: str) -> Updates:
+        """Return the classes that match the search, newest first."""
+        wanted, classes = name_key((search or "").strip()), call.workspace.state().classes
+        found = [one for key, one in reversed(classes.items()) if wanted in key]
+        found.sort(key=lambda one: one.key != wanted)
+        own = "".join(self._card(call, one, whole=one.key == wanted) for one in found[:_LISTED])
+        if len(found) > _LISTED:
+            own += markup.hint(f"and {len(found) - _LISTED:,} more. Search to find them.")
+        empty = (
+            "None has that in its name." if classes else "Nothing yet. What you teach in the first tab appears here."
+        )
+        base = [name for name in self._screen.services.method.base.manifest.classes if wanted in name_key(name)]
+        chips = markup.row(f'<span class="tag">{markup.name(name)}</span>' for name in base)
+        shown = {
+            self._own: own or markup.hint(empty),
+            self._base: chips if base else markup.hint("None has that in its name."),
+        }
+        return {**shown, **self._screen.header(call.workspace)}
+
+    def _card(self, call: Call, one: StoredClass, whole: bool) -> str:
+        ids = one.photos if whole else one.photos[-_PHOTOS:]
+        jpegs = call.workspace.history.photos(ids)
+        photos = [
+            markup.photo(jpeg, extra=markup.remover("drop", id_, f"a photo of {one.name}"))
+            for id_, jpeg in zip(ids, jpegs, strict=False)
+        ]
+        photos += [markup.button(f"All {len(one.photos)}", "all", one.name)] * (len(ids) < len(one.photos))
+        tools = [
+            markup.button("Add photos", "add", one.name),
+            markup.button("Show on the map", "map", one.name),
+            markup.field("New name", "Rename", "rename", one.name),
+            markup.button("Remove", "remove", one.name),
+            markup.button("Delete for good", "erase", one.name, "danger", sure="Delete its photos? Press again"),
+        ]
+        about = f'<b>{markup.name(one.name)}</b> <span class="hint">{taught_from(len(one.photos))}</span> '
+        about += markup.credit(one.source)
+        description = markup.hint(one.description[:300] + "…" * (len(one.description) > 300)) if one.description else ""
+        return f'<div class="class"><p>{about}</p>{description}{markup.row(photos)}{markup.row(tools)}</div>'
+
+    def _changed(self, call: Call, search: str, event: Event) -> Updates:
+        undo = markup.button("Undo", "undo", event.id, "small") if event.kind not in ("remove", "undo") else ""
+        return self.show(call, search) | {self.status: markup.notice("success", event.summary() + ".", undo)}
+
+    def _erase(self, call: Call) -> Event:
+        self._screen.services.transfers.forget(call.visit.shelf.owner)
+        return call.workspace.erase(call.argument)
+
+    def _only(self, call: Call) -> Updates:
+        return self.show(call, call.argument) | {self.search: call.argument}
+
+    def _add(self, call: Call) -> Updates:
+        return {self._tabs: gr.Tabs(selected="home"), self._form_name: call.argument}
+
+    def _on_map(self, call: Call) -> Updates:
+        call.tab.focus = call.argument
+        return {self._tabs: gr.Tabs(selected="home")}

@@ -1,0 +1,64 @@
+"""The teaching form's description, typed or fetched from Wikipedia."""
+
+from collections.abc import Iterator
+
+import gradio as gr
+
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.tab import Tab
+from fscil_demo.wikipedia import WhichArticleError, fetch_article
+
+_LANGUAGES = "en ar de es fa fr hi id it ja ko nl pl pt ru sv tr uk vi zh".split()
+
+
+class Describe:
+    """A description, and the article that it came from."""
+
+    def __init__(self, screen: Screen, name: gr.Textbox) -> None:
+        self._name = name
+        with gr.Accordion("Describe it (enough even without photos)", open=False):
+            self.description = gr.Textbox(
+                label="Description", placeholder="What it is, in English", lines=2, max_lines=5
+            )
+            with gr.Row():
+                self._title = gr.Textbox(
+                    label="Wikipedia title", placeholder="Axolotl", max_lines=1, scale=2, min_width=130
+                )
+                self._language = gr.Dropdown(
+                    _LANGUAGES, value="en", label="Language", allow_custom_value=True, min_width=90
+                )
+            fetch = gr.Button("Fetch from Wikipedia", size="md")
+            self._credit = widgets.panel("credit", "choose")
+        self.inputs = [self.description, self._title, self._language]
+        self.outputs = [self.description, self._title, self._credit]
+        triggers = [fetch.click, self._title.submit, widgets.action(self._credit, "choose")]
+        screen.on(triggers, self._fetch, [name, self._title, self._language], [*self.outputs, name], self._credit)
+
+    def cleared(self, tab: Tab, description: str = "") -> Updates:
+        """Return the part with no article."""
+        tab.article = None
+        return {self.description: description, self._title: "", self._credit: ""}
+
+    def resolve(self, tab: Tab, description: str, title: str, language: str) -> tuple[str, str]:
+        """Return what to teach and whom to credit. A title that was typed but not fetched is fetched now."""
+        description, unedited = description or "", tab.article is not None and description == tab.article.text
+        if title and (not description or (unedited and title != tab.article_title)):
+            tab.article, tab.article_title = fetch_article(title, language or "en"), title
+            description = tab.article.text
+        return description, tab.article.credit(description) if tab.article else ""
+
+    def _fetch(self, call: Call, name: str, title: str, language: str) -> Iterator[Updates]:
+        title = call.argument or title or name or ""
+        yield {self._credit: markup.hint("Asking Wikipedia…")}
+        try:
+            article = call.tab.article = fetch_article(title, language or "en")
+        except WhichArticleError as error:
+            if not error.titles:
+                raise
+            choices = markup.row(markup.button(other, "choose", other) for other in error.titles)
+            yield {self._credit: markup.notice("warning", f"{error.problem} Did you mean:") + choices}
+            return
+        call.tab.article_title = title
+        filled: Updates = {self.description: article.text, self._title: title, self._credit: markup.credit(article.url)}
+        yield filled | ({} if name else {self._name: article.title})

@@ -1,0 +1,197 @@
+"""The experiments tab."""
+
+import json
+import time
+from collections.abc import Generator, Iterator, Mapping
+from typing import Any
+
+import gradio as gr
+
+from fscil_demo import charts, limits
+from fscil_demo.errors import FscilError
+from fscil_demo.names import count
+from fscil_demo.recognizer import Lesson
+from fscil_demo.records import Event
+from fscil_demo.shots import Shot, features_of
+from fscil_demo.study import CSV_COLUMNS, Design, csv_rows, run_study
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.prototype_map import plot
+from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.tables import write_csv
+
+_OWN, _UPLOADED = "own", "uploaded"
+_SWITCHES = {"text": "Words", "graph": "Text graph", "prompts": "Prompt tuning", "descriptions": "Descriptions"}
+_SECONDS_PER_DRAWING = 1.0
+_LISTED = 20
+_HINT = markup.hint(
+    "Choose some classes and press Run. They are taught a few at a time from a few photos each, and tested on the "
+    "rest. Your own workspace does not change."
+)
+
+
+class ExperimentsTab:
+    """Runs ``study.py`` and draws its results as they come."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, services = screen, screen.services
+        packs = [(f"{pack.title} ({len(pack.examples)})", str(number)) for number, pack in enumerate(services.packs)]
+        switches = list(services.method.switches)
+        with gr.Row():
+            with gr.Column(scale=1, min_width=300, elem_classes="card"):
+                widgets.heading("Set up")
+                sources = [*packs, ("My classes", _OWN), ("Uploaded", _UPLOADED)]
+                self._source = gr.Radio(sources, value="0", label="Classes", elem_id="source")
+                prompt = "Drop a <b>zip or folder</b> of class folders"
+                drop = widgets.drop_zone("study-upload", prompt, services.upload_limits, ".zip", folder=True)
+                with gr.Row():
+                    ways = gr.Number(1, label="Ways", info="classes at a time", minimum=1, min_width=80)
+                    shots = gr.Number(3, label="Shots", info="photos of each", minimum=1, min_width=80)
+                    seeds = gr.Number(
+                        3,
+                        label="Seeds",
+                        info="random repeats",
+                        minimum=1,
+                        maximum=limits.EXPERIMENT_SEEDS,
+                        min_width=80,
+                    )
+                parts = [(_SWITCHES[part], part) for part in switches]
+                on = gr.CheckboxGroup(parts, value=switches, label="Parts that are on", visible=bool(switches))
+                baselines = gr.Checkbox(True, label="Compare with the baselines")
+                with gr.Row():
+                    run, cancel = (
+                        gr.Button("Run", variant="primary", min_width=90),
+                        gr.Button("Cancel", min_width=90, visible=False),
+                    )
+                self.status = widgets.panel("study-status")
+                self._past = widgets.panel("studies", "show")
+            with gr.Column(scale=3, min_width=300, elem_classes="card"):
+                widgets.heading("Results")
+                self._summary = widgets.panel("study", "csv", "json", value=_HINT)
+                with gr.Row(elem_id="charts"):
+                    self._charts = [
+                        gr.Plot(show_label=False, container=False, min_width=300, visible=False) for _ in range(4)
+                    ]
+        self._cancel, self.outputs = cancel, [self._past]
+        results = [self._summary, *self._charts]
+        inputs = [self._source, ways, shots, seeds, on, baselines]
+        running = screen.on(
+            [run.click], self._run, inputs, [*results, self._past, cancel], self.status, concurrency_limit=2
+        )
+        stopped = {
+            self.status: markup.hint("Cancelled. A cancelled run is not kept."),
+            cancel: gr.Button(visible=False),
+        }
+        screen.on([cancel.click], lambda _: dict(stopped), [], [cancel], self.status, cancels=[running])
+        screen.on_files(drop, "upload", self._upload, [], [self._source], self.status, concurrency_limit=2)
+        screen.on([widgets.action(self._past, "show")], self._recall, [], results, self.status)
+        screen.on([widgets.action(self._summary, "csv")], self._csv, [], [screen.download], self.status)
+        screen.on([widgets.action(self._summary, "json")], self._json, [], [screen.download], self.status)
+
+    def show(self, call: Call) -> Updates:
+        """Return the list of earlier runs."""
+        events = call.workspace.history.events(call.workspace.address, _LISTED, "kind = 'experiment'")
+        buttons = [markup.button(event.name or "", "show", event.id, "small") for event in events]
+        return {self._past: "<h4>Earlier runs</h4>" + markup.row(buttons) if events else ""}
+
+    def _upload(self, call: Call) -> Iterator[Updates]:
+        classes = yield from self._screen.read_class_folders(call, self.status)
+        call.tab.uploaded = [self._lesson(name, shots) for name, shots in classes.items()]
+        yield {
+            self._source: _UPLOADED,
+            self.status: markup.notice("success", f"Read {count(len(classes), 'class')}. Now press Run."),
+        }
+
+    def _run(
+        self, call: Call, source: str, ways: int, shots: int, seeds: int, on: list[str], baselines: bool
+    ) -> Iterator[Updates]:
+        method = self._screen.services.method
+        design = Design(
+            ways, shots, seeds, tuple(part for part in method.switches if part not in (on or ())), bool(baselines)
+        )
+        call.visit.storing()
+        offered = yield from self._classes(call, source)
+        usable = design.usable(method, {one.name: len(one.features) for one in offered})
+        call.visit.reading(min(len(usable) * seeds * shots, limits.VISITOR_PHOTOS_PER_REQUEST))
+        yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
+        latest, drawn, drawn_at = {}, {}, 0.0
+        try:
+            for share, study in run_study(method, [one for one in offered if one.name in usable], design):
+                latest, updates = study or latest, {self.status: markup.working(f"Running: {share:.0%}", share)}
+                if latest is not drawn and latest and time.monotonic() - drawn_at > _SECONDS_PER_DRAWING:
+                    drawn, drawn_at, updates = latest, time.monotonic(), {**updates, **self._draw(latest, None)}
+                yield dict(updates)
+        except FscilError:
+            yield {self._cancel: gr.Button(visible=False)}
+            raise
+        title = f"{count(len(usable), 'class')}, {ways}-way {shots}-shot" + "".join(
+            f", no {part}" for part in design.off
+        )
+        kept = call.workspace.record([Event("experiment", title, detail=json.dumps(latest))])
+        left_out = [one.name for one in offered if one.name not in usable]
+        note = f" Left out, as base classes or for too few photos: {', '.join(left_out[:20])}." if left_out else ""
+        done = {
+            self.status: markup.notice("success", f"Done, and kept in the history.{note}"),
+            self._cancel: gr.Button(visible=False),
+        }
+        yield {**self._draw(latest, kept), **self.show(call), **done}
+
+    def _classes(self, call: Call, source: str) -> Generator[Updates, None, list[Lesson]]:
+        if source == _OWN:
+            return [Lesson(one.name, one.features, one.description) for one in call.workspace.recognizer().taught]
+        packs = {str(number): pack for number, pack in enumerate(self._screen.services.packs)}
+        if source not in packs:
+            if not call.tab.uploaded:
+                raise FscilError("Drop a zip or folder of class folders first.")
+            return call.tab.uploaded
+        examples = packs[source].examples
+        classes = yield from self._screen.read_classes(call, {one.name: one.photos for one in examples}, self.status)
+        return [self._lesson(one.name, classes[one.name], one.description) for one in examples]
+
+    def _lesson(self, name: str, shots: list[Shot], description: str = "") -> Lesson:
+        return Lesson(name, features_of(shots, self._screen.services.method), description)
+
+    def _draw(self, study: Mapping[str, Any], kept: int | None) -> Updates:
+        main = {name: by_shots[str(study["shots"])] for name, by_shots in study["results"].items()}
+        figures = ("new", "base", "harmonic", "average")
+        rows = ([markup.name(name), *(_figure(result, each) for each in figures)] for name, result in main.items())
+        summary = markup.table(("Method", "New classes", "Base classes", "Harmonic mean", "Session average"), rows)
+        runs = next(iter(main.values()))["runs"]
+        notes = [
+            markup.hint(
+                f"Accuracy in percent after the last session: mean ± standard deviation of {count(runs, 'seed')}."
+            )
+        ]
+        notes += [markup.button(f"Download {kind.upper()}", kind, kept) for kind in ("csv", "json") if kept]
+        drawn = (
+            charts.by_session(main),
+            charts.by_shots(study["results"]),
+            charts.base_against_new(main),
+            charts.confusion(study["classes"], study["confusion"]),
+        )
+        plots: Updates = {
+            widget: gr.update(value=plot(each), visible=True) for widget, each in zip(self._charts, drawn, strict=True)
+        }
+        return plots | {self._summary: summary + markup.row(notes)}
+
+    def _recall(self, call: Call) -> Updates:
+        return self._draw(_stored(call), call.number)
+
+    def _csv(self, call: Call) -> Updates:
+        study = _stored(call)
+        return self._screen.offer(call, "experiment.csv", lambda path: write_csv(path, CSV_COLUMNS, csv_rows(study)))
+
+    def _json(self, call: Call) -> Updates:
+        content = json.dumps(_stored(call), indent=2)
+        return self._screen.offer(call, "experiment.json", lambda path: path.write_text(content, "utf-8"))
+
+
+def _stored(call: Call) -> dict[str, Any]:
+    event = call.workspace.history.event(call.workspace.address, call.number)
+    if event is None or event.kind != "experiment":
+        raise FscilError("This workspace has no such experiment. Run it again.")
+    return json.loads(event.detail or "")
+
+
+def _figure(result: Mapping[str, Any], name: str) -> str:
+    spread = result["spread"][name]
+    return f"{result[name]:.1f}" + ("" if spread is None else f" ± {spread:.1f}")

@@ -1,0 +1,40 @@
+"""The first tab: examples, and the three cards."""
+
+import gradio as gr
+
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.tabs.see import SeeCard
+from fscil_demo.ui.tabs.teach import TeachCard
+from fscil_demo.ui.tabs.trying import TryCard
+
+
+class HomeTab:
+    """Teach, try, and see it learn."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, services = screen, screen.services
+        self._examples = widgets.panel(
+            "examples", "pick", value=markup.examples("No photos at hand? Pick one:", services.examples)
+        )
+        with gr.Row():
+            with gr.Column(scale=3, min_width=300, elem_classes="card"):
+                self.teach = TeachCard(screen)
+            with gr.Column(scale=3, min_width=300, elem_classes="card"):
+                self.trying = TryCard(screen)
+            with gr.Column(scale=5, min_width=300, elem_classes="card"):
+                self._see = SeeCard(screen)
+        self.outputs = [*self.trying.outputs, *self._see.outputs, *screen.header_outputs]
+        self.trying.wire(self._see)
+        self.teach.wire(self.trying, self.show, self.outputs)
+        outputs = [*self.teach.outputs, *self.outputs]
+        screen.on(
+            [widgets.action(self._examples, "pick")], self._pick, [self.trying.only_mine], outputs, self.teach.progress
+        )
+
+    def show(self, call: Call, only_mine: bool) -> Updates:
+        """Return all that depends on the classes, which another tab or the command line may have changed."""
+        return self.trying.show(call, only_mine) | self._see.show(call) | self._screen.header(call.workspace)
+
+    def _pick(self, call: Call, only_mine: bool) -> Updates:
+        return self.teach.fill(call, self._screen.services.example(call.number), only_mine) | self._see.show_map(call)

@@ -1,0 +1,55 @@
+"""The card that shows learning: the map, and the graph of one taught class."""
+
+import gradio as gr
+
+from fscil_demo import explain
+from fscil_demo.names import name_key
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Updates
+
+
+class SeeCard:
+    """It explains the class in the tab's focus, or else the newest."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen = screen
+        widgets.heading("3 · See it learn")
+        self._map = gr.Plot(show_label=False, container=False, elem_id="map")
+        self._note = widgets.panel("map-note")
+        self._graph = widgets.panel("graph")
+        self._timer = gr.Timer(2, active=False)
+        self.map_outputs = [self._map]
+        self.outputs = [self._map, self._note, self._graph, self._timer]
+        screen.on([self._timer.tick], self._await_umap, [], self.outputs, self._note)
+
+    def show(self, call: Call) -> Updates:
+        """Return the whole card. The timer runs until UMAP has replaced the PCA."""
+        projection, recognizer = self._screen.services.atlas.projection, call.workspace.recognizer()
+        waiting, focus = not projection.finished.is_set(), self._focus(call)
+        note = f"Each class sits near those that look like it (a {projection.layout.kind} of the prototypes)."
+        graph = markup.hint("Teach something, and this shows which known classes it borrowed from.")
+        if focus:
+            note += " The arrow, magnified, runs from the plain mean of the photos to the class's prototype."
+            graph = "<h4>What it borrowed from</h4>" + markup.graph(focus, explain.lenders(recognizer, focus))
+        note += " A finer layout is on its way." * waiting
+        return {
+            **self.show_map(call),
+            self._note: markup.hint(note),
+            self._graph: graph,
+            self._timer: gr.Timer(active=waiting),
+        }
+
+    def show_map(self, call: Call) -> Updates:
+        """Return the map alone."""
+        state, focus, tried = call.workspace.state(), self._focus(call), call.tab.tried
+        atlas = self._screen.services.atlas
+        photos = call.workspace.history.photos(state.find(focus).photos[-atlas.PHOTOS :]) if focus else []
+        query = (tried[0].feature, (call.tab.answers or [None])[0]) if len(tried) == 1 else None
+        return {self._map: atlas.draw(state.recognizer, focus, photos, query)}
+
+    def _await_umap(self, call: Call) -> Updates:
+        return self.show(call) if self._screen.services.atlas.projection.finished.is_set() else {}
+
+    def _focus(self, call: Call) -> str:
+        names = {name_key(one.name): one.name for one in call.workspace.recognizer().taught}
+        return names.get(name_key(call.tab.focus)) or next(reversed(names.values()), "")

@@ -1,0 +1,153 @@
+"""The card that teaches: one class from a form, or many from class folders."""
+
+import secrets
+from collections.abc import Callable, Generator, Iterator, Sequence
+
+import gradio as gr
+
+from fscil_demo import explain, limits
+from fscil_demo.errors import FscilError
+from fscil_demo.examples import Example
+from fscil_demo.names import check_photo_count, clean_name
+from fscil_demo.photos import PhotoSource, is_stray_path
+from fscil_demo.shots import Teaching, features_of
+from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.screen import Call, Screen, Updates, reported
+from fscil_demo.ui.tabs.describe import Describe
+from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
+
+_AFTER_UPLOADS = "async (...inputs) => { await fscil.idle(); return inputs; }"
+
+
+class TeachCard:
+    """Photos are embedded as they are added, so pressing Teach has only the learning left to do."""
+
+    def __init__(self, screen: Screen) -> None:
+        self._screen, upload_limits = screen, screen.services.upload_limits
+        widgets.heading("1 · Teach")
+        self._drop = widgets.drop_zone(
+            "photos", "Drop, paste or choose <b>a few photos</b> of one thing", upload_limits
+        )
+        self._webcam = widgets.webcam("burst", live=False)
+        self._tray = widgets.panel("tray", "discard")
+        self._shown = gr.Number(0, visible=False)  # photos in the tray, in case the server has lost them
+        self.name = gr.Textbox(label="Name", placeholder="my mug", max_length=limits.NAME_CHARACTERS, max_lines=1)
+        self._describe = Describe(screen, self.name)
+        self._teach = gr.Button("Teach", variant="primary", elem_id="teach")
+        self.progress = widgets.panel("progress", "undo")
+        with gr.Accordion("Teach many classes at once", open=False):
+            prompt = "Drop a <b>zip or folder</b> with one folder of photos for each class"
+            self._many = widgets.drop_zone("many", prompt, upload_limits, ".zip", folder=True)
+        self.outputs = [self._tray, self._shown, self.name, *self._describe.outputs, self.progress]
+
+    def wire(self, trying: TryCard, refresh: Callable[[Call, bool], Updates], refreshed: Sequence[object]) -> None:
+        """Connect the controls. ``refresh`` redraws the ``refreshed`` widgets of the other cards."""
+        screen, self._trying, self._refresh = self._screen, trying, refresh
+        tray, mine, every = [self._tray, self._shown], trying.only_mine, [*self.outputs, *refreshed]
+        screen.on_files(self._drop, "upload", self._add_files, [self.name], tray, self.progress)
+        screen.on_files(self._webcam, "input", self._add_frames, [self.name], tray, self.progress)
+        screen.on(
+            [widgets.action(self._tray, "discard")],
+            self._discard,
+            [self.name],
+            tray,
+            self.progress,
+            trigger_mode="multiple",
+        )
+        form = [mine, self._shown, self.name, *self._describe.inputs]
+        learning = {"concurrency_id": "learning", "concurrency_limit": 4}
+        screen.on(
+            [self._teach.click, self.name.submit],
+            self._teach_form,
+            form,
+            every,
+            self.progress,
+            js=_AFTER_UPLOADS,
+            **learning,
+        )
+        screen.on_files(self._many, "upload", self._teach_folders, [mine], every, self.progress, concurrency_limit=2)
+        screen.on([widgets.action(self.progress, "undo")], self._undo, [mine], refreshed, self.progress)
+
+    def cleared(self, call: Call) -> Updates:
+        """Return the empty form."""
+        call.tab.draft = {}
+        return self._show_tray(call, "") | self._describe.cleared(call.tab) | {self.name: "", self.progress: ""}
+
+    def fill(self, call: Call, example: Example, only_mine: bool) -> Updates:
+        """Fill the form with an example, and try its last photo."""
+        call.visit.reading(len(example.demonstration))
+        *shots, query = self._screen.services.camera.shots(example.demonstration)
+        call.tab.draft = {secrets.token_hex(4): shot for shot in shots}
+        form = {self.name: example.name, self.progress: markup.hint("Now press Teach.")}
+        filled = self._show_tray(call, example.name) | self._describe.cleared(call.tab, example.description) | form
+        return filled | self._trying.ask(call, [query], only_mine)
+
+    def _add_files(self, call: Call, name: str) -> Iterator[Updates]:
+        with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
+            yield from self._add(call, name, [upload.photo for upload in uploads if not is_stray_path(upload.name)])
+
+    def _add_frames(self, call: Call, name: str) -> Iterator[Updates]:
+        yield from self._add(call, name, webcam_frames(call))
+
+    def _add(self, call: Call, name: str, photos: Sequence[PhotoSource]) -> Iterator[Updates]:
+        """A bad file is named and left out. Nothing is taught yet, so the good ones can stay."""
+        check_photo_count(name or "The class", len(call.tab.draft) + len(photos))
+        call.visit.reading(len(photos))
+        problems = []
+        for number, photo in enumerate(photos, 1):
+            try:
+                call.tab.draft[secrets.token_hex(4)] = next(self._screen.services.camera.shots([photo]))
+            except FscilError as error:
+                problems.append(markup.notice("problem", str(error)))
+            if number % 16 == 0:
+                yield {
+                    self.progress: markup.working(f"Looking at photo {number} of {len(photos)}", number / len(photos))
+                }
+        yield self._show_tray(call, name) | {self.progress: "".join(problems[:10])}
+
+    def _discard(self, call: Call, name: str) -> Updates:
+        call.tab.draft.pop(call.argument, None)
+        return self._show_tray(call, name)
+
+    def _show_tray(self, call: Call, name: str) -> Updates:
+        draft, recognizer = dict(call.tab.draft), call.workspace.recognizer()
+        features = features_of([*draft.values()], recognizer.method)
+        odd = explain.odd_photos(recognizer, name or "", features)
+        photos = (
+            markup.photo(
+                shot.jpeg, shot.file, extra=markup.remover("discard", key, shot.file), style="odd" * (row in odd)
+            )
+            for row, (key, shot) in enumerate(draft.items())
+        )
+        notes = explain.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
+        tray = markup.row(photos, "scroll") + "".join(markup.notice("warning", note) for note in notes)
+        return {self._tray: tray if draft else "", self._shown: len(draft)}
+
+    def _teach_form(self, call: Call, only_mine: bool, shown: int, name: str, *described: str) -> Iterator[Updates]:
+        draft = dict(call.tab.draft)
+        if shown and not draft:
+            yield self._show_tray(call, "")
+            raise FscilError("The server has restarted and no longer has these photos. Add them again.")
+        name = clean_name(name or "")
+        teaching = Teaching(name, [*draft.values()], *self._describe.resolve(call.tab, *described))
+        done = yield from self._learn(call, [teaching], only_mine)
+        added_meanwhile = {key: shot for key, shot in call.tab.draft.items() if key not in draft}
+        cleared, call.tab.draft = self.cleared(call), added_meanwhile
+        yield cleared | self._show_tray(call, "") | done
+
+    def _teach_folders(self, call: Call, only_mine: bool) -> Iterator[Updates]:
+        classes = yield from self._screen.read_class_folders(call, self.progress)
+        yield (yield from self._learn(call, [Teaching(name, shots) for name, shots in classes.items()], only_mine))
+
+    def _learn(self, call: Call, teachings: Sequence[Teaching], only_mine: bool) -> Generator[Updates, None, Updates]:
+        call.visit.storing(sum(len(one.shots) for one in teachings))
+        notes = explain.teaching_warnings(call.workspace.recognizer(), teachings)
+        event, reports = yield from reported(lambda progress: call.workspace.teach(teachings, progress), self.progress)
+        call.tab.focus = teachings[-1].name
+        report = markup.notice("success", event.summary() + ".", markup.button("Undo", "undo", event.id, "small"))
+        report += "".join(markup.notice("warning", note) for note in notes[:10]) + markup.stages(reports, running=False)
+        return self._refresh(call, only_mine) | {self.progress: report}
+
+    def _undo(self, call: Call, only_mine: bool) -> Updates:
+        event = call.workspace.undo(call.number)
+        return self._refresh(call, only_mine) | {self.progress: markup.hint(event.summary() + ".")}

@@ -1,0 +1,63 @@
+"""Widgets that Gradio lacks. Its own photo widgets leave uploads on the disk and fail on a bad file with no message."""
+
+from collections.abc import Callable
+from types import MethodType
+from typing import Any
+
+import gradio as gr
+from gradio.events import EventListener
+
+from fscil_demo.photos import SUFFIXES
+
+PHOTO_TYPES = ",".join(("image/*", *SUFFIXES))
+
+
+def panel(elem_id: str | None, *actions: str, value: str = "", **options: Any) -> gr.HTML:
+    """Return a piece of HTML whose ``markup.button``s each fire one of these actions."""
+    script = f"fscil.buttons(element, trigger); // {[f'do_{action}' for action in actions]}" if actions else None
+    return gr.HTML(value, js_on_load=script, elem_id=elem_id, **options)
+
+
+def action(widget: gr.HTML, name: str) -> Callable[..., Any]:
+    """Return the listener for one of a panel's actions."""
+    return MethodType(EventListener(f"do_{name}").listener, widget)  # bound, as gr.on needs it
+
+
+def drop_zone(
+    elem_id: str, prompt: str, limits: tuple[int, int], types: str = PHOTO_TYPES, folder: bool = False
+) -> gr.HTML:
+    """Return a place to drop, paste or choose files. It fires ``upload``.
+
+    Args:
+        limits: the most bytes in a file, and the most files.
+    """
+    paste = "data-paste" if types == PHOTO_TYPES else ""
+    whole = '<label class="chip">Choose a folder<input type="file" webkitdirectory></label>' if folder else ""
+    content = (
+        f'<label class="drop" data-bytes="{limits[0]}" data-most="{limits[1]}" {paste}>{prompt}'
+        f'<input type="file" multiple accept="{types}"></label>{whole}<p class="status hint" role="status"></p>'
+    )
+    return gr.HTML(content, js_on_load=f"fscil.dropZone(element, trigger, upload, {elem_id!r})", elem_id=elem_id)
+
+
+def webcam(elem_id: str, live: bool) -> gr.HTML:
+    """Return a webcam that fires ``input``: with one frame after another, or with a burst of shots."""
+    burst = "" if live else '<button class="chip strong" data-camera="burst">Take 5 shots</button>'
+    content = (
+        f'<div class="webcam" {"data-live" * live}>'
+        f'<button class="chip" data-camera="start">{"Live webcam" if live else "Use the webcam"}</button>'
+        f'<div class="view"><video muted playsinline></video>{burst}'
+        '<button class="chip" data-camera="stop">Turn off</button></div><p class="status hint" role="status"></p></div>'
+    )
+    return gr.HTML(content, js_on_load=f"fscil.camera(element, trigger, {elem_id!r})", elem_id=elem_id)
+
+
+def downloader() -> gr.HTML:
+    """Return an unseen widget that downloads the link it is given."""
+    script = "watch('value', () => element.querySelector('a')?.click())"
+    return gr.HTML(js_on_load=script, elem_id="download")
+
+
+def heading(title: str) -> None:
+    """Add a card's title."""
+    panel(None, value=f"<h2>{title}</h2>")
