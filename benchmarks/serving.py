@@ -15,6 +15,7 @@ import psutil
 from playwright.sync_api import Browser, sync_playwright
 
 APP = (sys.executable, str(Path(__file__).parent.parent / "app.py"))
+PUBLIC = {"SPACE_ID": "someone/demo", "GRADIO_SERVER_NAME": "127.0.0.1"}  # as on a Space, but on loopback
 _START_SECONDS = 600  # the first start downloads the weights
 
 
@@ -32,12 +33,13 @@ class Server:
 
 @contextmanager
 def serving(
-    command: Sequence[object] = APP, environment: Mapping[str, str] | None = None, folder: Path | None = None
+    command: Sequence[object] = APP,
+    environment: Mapping[str, str] | None = None,
+    folder: Path | None = None,
+    port: int = 0,
 ) -> Iterator[Server]:
-    """Run the app on a free loopback port, and kill it afterwards."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    """Run the app on a loopback port, a free one unless given, and kill it afterwards."""
+    port = port or free_port()
     arguments = [*map(str, command), "--port", str(port)]
     with subprocess.Popen(arguments, env={**os.environ, **(environment or {})}, cwd=folder) as process:
         server = Server(f"http://127.0.0.1:{port}", psutil.Process(process.pid))
@@ -46,7 +48,7 @@ def serving(
             while not _listening(port):
                 if process.poll() is not None or time.monotonic() > deadline:
                     raise RuntimeError("The app did not start.")
-                time.sleep(0.2)
+                time.sleep(0.02)
             yield server
         finally:
             for member in server.family() if process.poll() is None else ():
@@ -54,10 +56,18 @@ def serving(
 
 
 @contextmanager
-def chromium() -> Iterator[Browser]:
+def chromium(*arguments: str) -> Iterator[Browser]:
     """Start the Chromium on PATH, or else Playwright's own."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium") or shutil.which("chromium-browser"))
+        program = shutil.which("chromium") or shutil.which("chromium-browser")
+        yield playwright.chromium.launch(executable_path=program, args=arguments)
+
+
+def free_port() -> int:
+    """Return a loopback port that nothing listens on."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
 
 
 def _listening(port: int) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import httpx2
-from huggingface_hub import HfApi, SpaceCard, SpaceCardData, Volume
+from huggingface_hub import HfApi, SpaceCard, SpaceCardData, SpaceHardware, Volume
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalTokenNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
@@ -22,7 +22,7 @@ from fscil_demo.model.networks import clip_repository
 from fscil_demo.paths import ASSETS, EMBEDDED_MODEL, EXAMPLES, writing
 from fscil_demo.photos import load_photo, to_jpeg
 
-HARDWARE = {"cpu": "cpu-basic", "zerogpu": "zero-a10g"}
+_HARDWARE = {"cpu": SpaceHardware.CPU_BASIC, "zerogpu": SpaceHardware.ZERO_A10G}
 _PACKAGE = Path(__file__).parent
 _ZERO_GPU_PINS = {"torch": "2.11.0", "torchvision": "0.26.0", "spaces": "0.51.3"}  # the newest torch that it lists
 _TRAINER_ONLY = ("accelerate",)
@@ -84,7 +84,7 @@ class Space:
 
     def upload(self, folder: Path, bucket: str | None, private: bool) -> str:
         """Create or update the Space from a written folder. Returns its address."""
-        api, hardware = HfApi(), HARDWARE[self.hardware]
+        api, hardware = HfApi(), _HARDWARE[self.hardware]
         try:
             exists = api.repo_exists(self.name, repo_type="space")
             has = functools.partial(api.file_exists, self.name, repo_type="space")
@@ -99,7 +99,7 @@ class Space:
                 exist_ok=True,
             )
             if exists:
-                api.request_space_hardware(self.name, hardware)  # type: ignore[arg-type]
+                api.request_space_hardware(self.name, hardware)
                 if private:
                     api.update_repo_settings(self.name, private=True, repo_type="space")
             if bucket:

@@ -135,7 +135,8 @@ def _read(archive: Zip) -> Export:
             raise ValueError(file)
         return content
 
-    index, classes, jpegs, taught = _Index.model_validate_json(checked(_INDEX)), {}, {}, []
+    index, taught = _Index.model_validate_json(checked(_INDEX)), []
+    classes, jpegs = dict[str, StoredClass](), dict[str, bytes]()
     for number, one in enumerate(index.classes):
         photos = tuple(_photo_file(number, position) for position in range(len(one.sessions)))
         jpegs |= {photo: check_stored(checked(photo), photo) for photo in photos}

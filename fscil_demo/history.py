@@ -9,6 +9,9 @@ from fscil_demo.records import Event, StoredClass
 from fscil_demo.schema import IS_CHANGE
 
 _EVENT = ", ".join(column.name for column in fields(Event))
+# Each class's version that lived last, if it has ended and has the key ?2.
+_REMOVED = """from (select lineage, key, name, died, max(born) from versions join lives on version = id
+    where workspace = ?1 group by lineage) where key = ?2 and died is not null"""
 _LISTED = "(select value from json_each(?))"
 
 
@@ -58,8 +61,8 @@ class History(Database):
             return saved
 
     def erase_class(self, workspace: str, key: str) -> None:
-        """Delete every version and photo of each class that has ever had this name."""
-        family = "workspace = ?1 and lineage in (select lineage from versions where workspace = ?1 and key = ?2)"
+        """Delete every version and photo of each removed class that had this name last."""
+        family = f"workspace = ?1 and lineage in (select lineage {_REMOVED})"
         with self.transaction():
             photos = f"select value from versions, json_each(versions.photos) where {family}"
             self.write(f"delete from photos where id in ({photos})", workspace, key)
@@ -67,7 +70,7 @@ class History(Database):
 
     def removed_name(self, workspace: str, key: str) -> str | None:
         """Return how a class that is only in earlier steps was spelt."""
-        rows = self.rows("select name from versions where workspace = ? and key = ? limit 1", workspace, key)
+        rows = self.rows(f"select name {_REMOVED}", workspace, key)
         return rows[0][0] if rows else None
 
     def add_photos(self, workspace: str, jpegs: Mapping[str, bytes]) -> None:

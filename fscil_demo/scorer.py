@@ -31,7 +31,8 @@ class Scorer:
     def base_accuracy(self) -> float:
         """The share of the base model's held-out photos whose own class is on top."""
         tensors = self.method.base.tensors
-        top = self.score(tensors["probes"].float()).probabilities.argmax(1)
+        with torch.no_grad():
+            top = self._by_name(self.classifier.score(tensors["probes"].float()).probabilities).argmax(1)
         return (top == tensors["probe_classes"]).double().mean().item()
 
     @cached_property
@@ -42,6 +43,11 @@ class Scorer:
         sessions = torch.tensor([session for one in self.taught for session in one.sessions])
         return features, sessions, self._columns[-len(self.taught) :].repeat_interleave(shots)
 
+    def _by_name(self, shares: Tensor) -> Tensor:
+        if len(self.names) == len(self._columns):
+            return shares
+        return torch.zeros(len(shares), len(self.names)).index_add(1, self._columns, shares)
+
     @torch.no_grad()
     def score(self, features: Tensor, only_taught: bool = False) -> Verdict:
         """Score (photos, dim) features, with a column for each of ``names``."""
@@ -51,7 +57,7 @@ class Scorer:
             taught = torch.arange(shares.shape[1]) >= shares.shape[1] - len(self.taught)
             shares = F.normalize(taught * shares.double().clamp_min(1e-60), p=1, dim=1, eps=0).float()
             known = known if verdict.fits is None else (shares * verdict.fits).sum(1).clamp(max=1)
-        probabilities = torch.zeros(len(features), len(self.names)).index_add(1, self._columns, shares)
+        probabilities = self._by_name(shares)
         if self.method.remembers_photos and any(one.sessions for one in self.taught):
             # A photo that was taught gets the name it was last given: that is how a correction holds.
             photos, sessions, columns = self._taught_photos

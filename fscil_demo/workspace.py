@@ -234,8 +234,6 @@ class Workspace:
                 self._save_learned(classes[name_key(taught.name)], taught)
         if event.kind == "remove":
             self.history.erase_class(self.address, name_key(event.name or ""))
-            if self.history.classes(self.address) != saved:  # a class that once had this name and was renamed
-                raise FscilError(f'"{event.name}" was renamed. Remove it by the name that it has now.')
         return State(step, classes, state.recognizer)
 
     def _go_back(self, state: State, step: int) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 import open_clip
@@ -10,9 +11,11 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from benchmarks.serving import APP, PUBLIC, chromium, serving
 from fscil_demo import Recognizer
 from fscil_demo.manifest import EncoderNames
-from fscil_demo.model.encoders import load_encoders
+from fscil_demo.model.encoders import load_text
+from fscil_demo.paths import cache_folder
 from tests.helpers import BASE_COLOURS, write_class_folders
 from tests.wikipedia_stand_in import serve_wikipedia
 from trainer.config import TrainConfig
@@ -24,7 +27,10 @@ from trainer.train import train
 def _isolated(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch, serve_wikipedia() as address:
         patch.setenv("FSCIL_HOME", str(tmp_path_factory.mktemp("home")))
-        patch.setenv("FSCIL_CACHE", str(tmp_path_factory.mktemp("cache")))
+        cache = tmp_path_factory.mktemp("cache")
+        if (converted := cache_folder() / "int8").is_dir():  # a minute saved, where the app has already run
+            shutil.copytree(converted, cache / "int8")
+        patch.setenv("FSCIL_CACHE", str(cache))
         patch.setenv("FSCIL_WIKIPEDIA_API", address)
         yield
 
@@ -68,7 +74,7 @@ def tiny_options(tiny_names):
 
 @pytest.fixture(scope="session")
 def tower(tiny_names):
-    return load_encoders(tiny_names).text
+    return load_text(tiny_names.clip)
 
 
 @pytest.fixture(scope="session")
@@ -91,3 +97,48 @@ def method(tiny_model):
 @pytest.fixture
 def recognizer(method):
     return Recognizer(method)
+
+
+@pytest.fixture(scope="session")
+def local(tiny_model, tmp_path_factory):
+    """The app as its owner runs it."""
+    folder = tmp_path_factory.mktemp("local")
+    with serving([*APP, "--model", tiny_model], {"FSCIL_HOME": str(folder)}) as server:
+        yield server, folder
+
+
+@pytest.fixture(scope="session")
+def public(tiny_model, tmp_path_factory):
+    """The app as a Space runs it. Each browser and each client starts with nothing."""
+    folder = tmp_path_factory.mktemp("public")
+    with serving([*APP, "--model", tiny_model], PUBLIC | {"FSCIL_HOME": str(folder)}) as server:
+        yield server, folder
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream") as started:
+        yield started
+
+
+@pytest.fixture
+def visit(browser):
+    contexts, errors = [], []
+
+    def open_page(server, context=None, **options):
+        contexts.append(context or browser.new_context(**{"viewport": {"width": 1440, "height": 1000}} | options))
+        page = contexts[-1].new_page()
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(server.url)
+        page.locator("#map .point").first.wait_for(timeout=60_000)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert errors == []
+
+
+@pytest.fixture
+def page(visit, public):
+    return visit(public[0])

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -7,13 +8,15 @@ import pytest
 
 from fscil_demo.cli import main
 from fscil_demo.history import History
-from tests.helpers import BASE_COLOURS, YELLOW, run, write_photos
+from tests.helpers import BASE_COLOURS, CYAN, YELLOW, run, write_class_folders, write_photos
 
 
 @pytest.fixture
 def fscil(tiny_model, home):
     def call(command, *arguments):
-        return run(main, command, *arguments, *([] if command == "history" else ["--model", tiny_model]))
+        return run(
+            main, command, *arguments, *([] if command in ("history", "workspaces") else ["--model", tiny_model])
+        )
 
     return call
 
@@ -31,6 +34,44 @@ def test_the_whole_loop(fscil, files):
     assert fscil("remove", "rex").stdout == "Removed Rex\n"
     assert [line.split()[2] for line in fscil("history").stdout.splitlines()] == ["Taught", "Tried", "Removed"]
     assert json.loads(fscil("history", "--json").stdout.splitlines()[0])["base_accuracy"] == 1
+
+
+def test_rename_undo_and_a_removal_that_can_be_undone(fscil, files):
+    fscil("enroll", "Rex", *files[:3])
+    assert fscil("rename", "rex", "Max").stdout == "Renamed Rex to Max\n"
+    fscil("remove", "Max", "--keep-photos")
+    fscil("undo")
+    assert ": Max (" in fscil("predict", files[3]).stdout
+    fscil("remove", "Max")
+    assert "Deleted photos are gone" in fscil("undo").stderr
+
+
+def test_an_import_becomes_the_current_workspace_and_overwrites_nothing(fscil, files, tmp_path):
+    fscil("enroll", "Rex", *files[:3])
+    before = fscil("predict", files[3], "--json").stdout
+    fscil("export", tmp_path / "mine.zip")
+    fscil("enroll", "later")
+
+    assert fscil("import", tmp_path / "mine.zip").stdout == 'Imported 1 class into the workspace "default 2"\n'
+
+    assert fscil("predict", files[3], "--json").stdout == before
+    assert "has classes already" in fscil("import", tmp_path / "mine.zip", "--workspace", "default").stderr
+    assert "not an export" in fscil("export", files[0]).stderr
+    assert fscil("workspaces", "Default").stdout.splitlines() == ["default", "default 2"]
+    assert "later" in fscil("classes").stdout
+
+
+def test_class_folders_are_taught_in_one_step_or_not_at_all(fscil, tmp_path):
+    folder = write_class_folders(tmp_path / "pets", {"Rex": YELLOW, "my_cat": CYAN}, photos=3)
+    (folder / "Rex" / "cut.jpg").write_bytes(b"\xff\xd8\xff")
+    assert "Rex/cut.jpg" in fscil("enroll-many", folder).stderr
+    assert History().events("default") == []
+    (folder / "Rex" / "cut.jpg").unlink()
+
+    assert fscil("enroll-many", shutil.make_archive(folder, "zip", tmp_path, "pets")).stdout.startswith(
+        "Taught 2 classes from 6"
+    )
+    assert "my cat\ttaught from 3 photos" in fscil("classes").stdout
 
 
 def test_json_has_a_line_for_each_photo_of_a_folder(fscil, files):

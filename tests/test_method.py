@@ -22,10 +22,10 @@ def test_whitening_discounts_the_direction_in_which_photos_vary():
 def test_the_metric_learns_how_taught_photos_vary_but_not_from_a_single_photo():
     metric, diagonal = Metric(torch.eye(2)), torch.tensor([[1.0, 1.0]])
 
-    across, up = metric.adapted([torch.tensor([[-9.0, 0.0], [9.0, 0.0]])]).directions(diagonal)[0]
+    across, up = metric.adapted([torch.tensor([[-9.0, 0.0], [9.0, 0.0]])], torch.zeros(1, 2)).directions(diagonal)[0]
 
     assert across < 0.7 * up
-    assert metric.adapted([diagonal]) is metric
+    assert metric.adapted([diagonal], diagonal) is metric
 
 
 def test_a_class_borrows_from_the_base_class_with_the_same_words():

@@ -73,7 +73,7 @@ def test_an_object_at_the_edge_of_a_panorama_reaches_the_encoder():
     panorama = Image.new("RGB", (3000, 300), "white")
     panorama.paste((255, 0, 0), (0, 0, 200, 300))
 
-    assert to_pixels([load_photo(panorama)])[0, :, 100, 2].tolist() == [255, 0, 0]
+    assert to_pixels([load_photo(panorama)], 224)[0, :, 100, 2].tolist() == [255, 0, 0]
 
 
 def test_a_stored_photo_is_small_and_has_no_metadata():

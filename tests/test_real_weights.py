@@ -53,7 +53,7 @@ def test_the_embedded_model_is_small_and_has_no_faces_or_twins(recognizer):
 
 
 def test_the_prompt_encoder_equals_open_clip_s(method):
-    tower = method.encoders.text
+    tower = method.text
     prompt = tower.word_vectors(tower.tokens("a painting of one on the old table"))
     tokens = tower.tokenizer(["a painting of one red mug on the old table."]).to(prompt.device)
 

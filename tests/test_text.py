@@ -1,8 +1,10 @@
+import open_clip
 import pytest
 import torch
 import torch.nn.functional as F
 
 from fscil_demo.model.prompts import STEPS, encode_prompts, initial_prompts, tune_prompts
+from fscil_demo.model.text import TextTower
 from fscil_demo.model.words import encode_descriptions, encode_names, encode_sentences
 
 TEXTS = ["a cat", "a photo of a very long-haired dog, asleep on a sofa.", "猫"]
@@ -27,6 +29,16 @@ def test_a_prompt_made_of_words_encodes_as_that_sentence_does_in_open_clip(tower
 
     sentences = [f"a painting of one {name} on the old table." for name in ("mug", "red sports car")]
     assert_same_direction(ours, stock(tower, sentences))
+
+
+def test_a_tower_that_reads_both_ways_and_pools_its_last_position_encodes_as_in_open_clip():
+    text = {"width": 32, "heads": 2, "layers": 2, "no_causal_mask": True, "pool_type": "last", "proj_bias": True}
+    clip = open_clip.CustomTextCLIP(24, {"layers": 1, "width": 64}, text).eval()
+    tower = TextTower(clip, open_clip.SimpleTokenizer())
+
+    assert_same_direction(
+        tower.encode([tower.tokens(text) for text in TEXTS]), clip.encode_text(tower.tokenizer(TEXTS))
+    )
 
 
 def test_an_end_token_spelt_out_in_a_text_is_dropped(tower):

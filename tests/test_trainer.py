@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from fscil_demo import FscilError, Recognizer
-from fscil_demo.model.encoders import ImageTower, load_encoders
+from fscil_demo.model.encoders import ImageTower, load_towers
 from fscil_demo.model.methods import METHODS
 from fscil_demo.model.settings import PARTS, Settings
 from tests.helpers import (
@@ -69,7 +69,7 @@ def test_zero_shot_ignores_photos_and_means_cannot_do_without(train, data, tmp_p
 
 
 def test_statistics_match_numpy_and_leave_the_probes_out(base_folders, tiny_names):
-    classes, cache = read_class_folders(base_folders), FeatureCache(load_encoders(tiny_names).towers)
+    classes, cache = read_class_folders(base_folders), FeatureCache(load_towers(tiny_names))
     cache.fill([file for files in classes.values() for file in files])
 
     statistics = gather(classes, cache, seed=0)
@@ -85,7 +85,7 @@ def test_statistics_match_numpy_and_leave_the_probes_out(base_folders, tiny_name
 
 def test_a_stopped_run_resumes_where_it_was(tiny_names, tmp_path, monkeypatch):
     files, embedded = write_photos(tmp_path, (9, 99, 199), 40), []
-    cache, call = FeatureCache(load_encoders(tiny_names).towers[:1]), ImageTower.__call__
+    cache, call = FeatureCache(load_towers(tiny_names)[:1]), ImageTower.__call__
 
     def stop_once(tower, pixels):
         embedded.append(len(pixels))

@@ -79,3 +79,26 @@ def test_the_page_credits_only_the_article_that_the_text_came_from(title, descri
     tab.fetch("Zorblet")
 
     assert tab.description_and_source(title, description) == expected
+
+
+@pytest.mark.parametrize(
+    ("title", "language"), [("Zorbling", "de"), ("https://de.m.wikipedia.org/wiki/Zorbling#Top", "en")]
+)
+def test_another_language_leads_to_the_english_article(title, language):
+    assert fetch_article(title, language).url == "https://en.wikipedia.org/wiki/Zorblet"
+
+
+@pytest.mark.parametrize(
+    ("title", "language", "message"),
+    [
+        ("Heimatdorf", "de", "no English article"),
+        ("Zorblet", "a.b/", "Wikipedia's code"),
+        ("Slow", "en", "did not answer"),
+    ],
+)
+def test_a_missing_translation_a_bad_language_and_a_slow_reply_are_explained(title, language, message, monkeypatch):
+    if title == "Slow":
+        monkeypatch.setattr("fscil_demo.wikipedia._TIMEOUT", 0.1)
+
+    with pytest.raises(FscilError, match=message):
+        fetch_article(title, language)

@@ -7,9 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fscil_demo import FscilError, Recognizer
+from fscil_demo.exports import read_export
 from fscil_demo.history import History
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import Means
+from fscil_demo.shelf import Shelf, expire_visitors
+from fscil_demo.shots import Camera, Teaching
 from fscil_demo.workspace import Workspace
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings
 
@@ -18,7 +21,7 @@ QUERIES = [photo(colour, 9) for colour in (YELLOW, CYAN, PINK)]
 
 @pytest.fixture
 def reopen(method, home):
-    return lambda name="default", method=method: Workspace(method, History(), name)
+    return lambda name="default", method=method: Workspace(method, Shelf(History()), name)
 
 
 def test_every_step_is_recorded_with_its_time(reopen):
@@ -26,7 +29,7 @@ def test_every_step_is_recorded_with_its_time(reopen):
 
     workspace.enroll("Rex", photos(YELLOW))
     workspace.record_predictions(["rex.png"], workspace.recognizer().predict(QUERIES[0]))
-    workspace.remove("REX")
+    workspace.erase("REX")
 
     removed, tried, taught = History().events("default")
     assert (taught.kind, taught.name, taught.photos, taught.base_accuracy) == ("enroll", "Rex", 3, 1.0)
@@ -60,7 +63,7 @@ def test_a_step_that_another_process_overtakes_is_redone_on_top_of_it(reopen):
         if stage.loss is not None and not interrupted:
             interrupted.append(command_line.enroll("Rex", photos(YELLOW, 2, start=5)))
 
-    app.enroll("Rex", photos(YELLOW), progress=overtake)
+    app.teach([Teaching("Rex", [*Camera(app.method.embed).shots(photos(YELLOW))])], overtake)
 
     for workspace in (app, command_line, reopen()):
         assert workspace.recognizer().taught[0].sessions == (1, 1, 2, 2, 2)
@@ -115,13 +118,13 @@ def test_a_class_that_another_method_cannot_learn_is_left_out_but_not_lost(reope
     assert [one.name for one in reopen().recognizer().taught] == ["word"]
 
 
-def test_removing_a_class_wipes_its_photos_from_the_file(reopen, home):
+def test_erasing_a_class_wipes_its_photos_from_the_file(reopen, home):
     workspace = reopen()
     workspace.enroll("Rex", photos(YELLOW, 1), "A secret description.")
-    (jpeg,) = workspace.history.photos(workspace.history.classes("default")[0].id)
+    (jpeg,) = workspace.history.photos(workspace.history.classes("default")[0].photos)
     assert jpeg[-200:] in (home / "history.sqlite").read_bytes()
 
-    workspace.remove("Rex")
+    workspace.erase("Rex")
 
     content = b"".join(file.read_bytes() for file in home.iterdir())
     assert jpeg[-200:] not in content
@@ -166,19 +169,132 @@ def test_an_unusable_data_folder_is_named(home):
         History()
 
 
-@settings(max_examples=15, derandomize=True, database=None, deadline=None)
-@given(st.lists(st.tuples(st.sampled_from(["enroll", "enroll", "remove", "restart"]), st.integers(0, 2)), max_size=7))
+def test_a_read_only_history_can_be_read_and_says_why_it_cannot_be_changed(reopen):
+    workspace = reopen()
+    workspace.enroll("Rex", photos(YELLOW))
+    workspace.history.rows("pragma query_only = on")
+
+    with pytest.raises(FscilError, match="readonly.*Nothing was changed"):  # noqa: RUF043
+        workspace.remove("Rex")
+
+    assert workspace.recognizer().predict(QUERIES[0])[0].label == "Rex"
+
+
+def test_undo_steps_back_one_at_a_time_and_going_back_can_itself_be_undone(reopen):
+    workspace, answers = reopen(), []
+
+    def now():
+        return reopen().recognizer().predict(QUERIES)
+
+    for step in (
+        lambda: workspace.enroll("Rex", photos(YELLOW)),
+        lambda: workspace.enroll("Fido", photos(CYAN)),
+        lambda: workspace.rename("rex", "Max"),
+        lambda: workspace.drop_photo(workspace.state().find("Max").photos[1]),
+        lambda: workspace.remove("Fido"),
+    ):
+        answers.append(now())
+        last = step()
+    final = now()
+    for earlier in reversed(answers):
+        workspace.undo()
+        assert now() == earlier
+    with pytest.raises(FscilError, match="nothing to undo"):
+        workspace.undo()
+
+    workspace.go_back(last.id)
+    assert now() == final
+    workspace.undo()
+    assert now() == answers[0]
+
+
+def test_an_undo_button_never_takes_back_someone_else_s_later_step(reopen):
+    mine = reopen().enroll("Rex", photos(YELLOW))
+    reopen().enroll("Fido", photos(CYAN))
+
+    with pytest.raises(FscilError, match="changed since"):
+        reopen().undo(mine.id)
+
+
+def test_no_workspace_can_go_back_to_another_s_step(reopen):
+    theirs = reopen("theirs").enroll("Rex", photos(YELLOW))
+
+    with pytest.raises(FscilError, match="cannot go back"):
+        reopen("mine").go_back(theirs.id)
+
+
+def test_a_class_is_erased_from_every_step_under_all_its_names(reopen):
+    workspace = reopen()
+    first = workspace.enroll("Rex", photos(YELLOW))
+    workspace.rename("Rex", "Max")
+    with pytest.raises(FscilError, match="No class"):
+        workspace.erase("Rex")
+    workspace.enroll("Rex", photos(CYAN, 2))
+
+    workspace.erase("Rex")
+    assert [(one.name, len(one.photos)) for one in reopen().state().classes.values()] == [("Max", 3)]
+    workspace.remove("Max")
+    workspace.erase("Max")
+
+    workspace.go_back(first.id)
+    assert workspace.recognizer().taught == ()
+    assert workspace.history.rows("select count(*) from photos union all select count(*) from features") == [(0,), (0,)]
+
+
+@pytest.mark.parametrize("new_name", ["Fido", "RED", " "])
+def test_a_rename_that_would_merge_classes_is_refused(reopen, new_name):
+    workspace = reopen()
+    workspace.enroll("Rex", photos(YELLOW))
+    workspace.enroll("Fido", photos(CYAN))
+
+    with pytest.raises(FscilError, match=r"already a class|empty"):
+        workspace.rename("Rex", new_name)
+
+
+def test_only_visitors_expire_and_deleting_everything_leaves_no_trace(method, home):
+    history = History()
+    owner, visitor = (Workspace(method, Shelf(history, who), "mine") for who in ("", "visitor 1"))
+    for workspace in (owner, visitor):
+        workspace.enroll("Secret name", photos(YELLOW))
+
+    expire_visitors(history, idle_seconds=3600)
+    assert visitor.recognizer().taught
+    expire_visitors(history, idle_seconds=-1)
+    assert (len(owner.recognizer().taught), len(visitor.recognizer().taught)) == (1, 0)
+    owner.shelf.delete_all()
+
+    content = b"".join(file.read_bytes() for file in home.iterdir())
+    assert b"ecret name" not in content
+    assert b"JFIF" not in content
+
+
+ACTIONS = ["enroll", "enroll", "enroll", "remove", "undo", "export and import", "restart"]
+
+
+@settings(max_examples=30, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(st.sampled_from(ACTIONS), st.integers(0, 2)), max_size=9))
 def test_any_sequence_of_steps_ends_as_it_does_in_memory(method, tmp_path_factory, steps):
-    path = tmp_path_factory.mktemp("sequence") / "history.sqlite"
-    workspace, memory = Workspace(method, History(path), "default"), Recognizer(method)
+    folder = tmp_path_factory.mktemp("sequence")
+
+    def opened(name):
+        return Workspace(method, Shelf(History(folder / "history.sqlite")), name)
+
+    workspace, memory, earlier = opened("first"), Recognizer(method), []
     for number, (action, which) in enumerate(steps):
         name, images = ("Rex", "red", "Fido")[which], photos((YELLOW, CYAN, PINK)[which], 1 + number % 2, number)
-        if action == "restart":
-            workspace = Workspace(method, History(path), "default")
-        for target in (workspace, memory):
-            if action == "enroll":
-                target.enroll(name, images)
-            elif action == "remove" and name in [one.name for one in memory.taught]:
-                target.remove(name)
+        if action == "enroll" or (action == "remove" and name in [one.name for one in memory.taught]):
+            earlier.append(memory.taught)
+            for target in (workspace, memory):
+                target.enroll(name, images) if action == "enroll" else target.remove(name)
+        elif action == "undo" and earlier:
+            workspace.undo()
+            memory = Recognizer(method, earlier.pop())
+        elif action == "export and import":
+            workspace.export().write(folder / "moved.zip")
+            workspace, earlier = opened(f"import {number}"), [()]
+            workspace.adopt(read_export(folder / "moved.zip"))
+        elif action == "restart":
+            workspace = opened(workspace.name)
 
-    assert Workspace(method, History(path), "default").recognizer().predict(QUERIES) == memory.predict(QUERIES)
+    assert workspace.recognizer().predict(QUERIES) == memory.predict(QUERIES)
+    assert opened(workspace.name).recognizer().predict(QUERIES) == memory.predict(QUERIES)

@@ -22,6 +22,9 @@ def _reply(query):
         return [query["search"], [title for title in ARTICLES if title.lower().startswith(query["search"].lower())]]
     title = REDIRECTS.get(query["titles"], query["titles"])
     page = {"extract": ARTICLES[title]} if title in ARTICLES else {"missing": True}
+    if query.get("lllang") == "en":  # the German Wikipedia
+        known = {"Zorbling": {"langlinks": [{"lang": "en", "title": "Zorblet"}]}, "Heimatdorf": {}}
+        page = known.get(title, {"missing": True}) if query["wiki"] == "de" else {"missing": True}
     if title == "Mercury":
         page = {"extract": "Mercury may refer to:", "pageprops": {"disambiguation": ""}}
     return {"query": {"pages": [{"title": title, **page}]}}
@@ -30,9 +33,13 @@ def _reply(query):
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         query = {key: values[0] for key, values in parse_qs(urlsplit(self.path).query).items()}
+        query["wiki"] = self.path.split("/")[1]
         requests.append((query, self.headers))
         title = query.get("titles")
         if title == "Hang up":
+            return
+        if title == "Slow":
+            threading.Event().wait(1)
             return
         self.send_response({"Busy": 429, "Broken": 503}.get(title, 200))
         self.send_header("Retry-After", "30")
@@ -47,5 +54,5 @@ class _Handler(BaseHTTPRequestHandler):
 def serve_wikipedia():
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/w/api.php"
+        yield f"http://127.0.0.1:{server.server_port}/{{language}}/api.php"
         server.shutdown()

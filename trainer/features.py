@@ -22,9 +22,9 @@ from trainer.folders import content_digest, report_skipped
 class FeatureCache:
     """Features keyed by a tower's weights and a file's content, so renames and other presets reuse them."""
 
-    def __init__(self, towers: Sequence[ImageTower]) -> None:
+    def __init__(self, towers: Sequence[ImageTower], path: Path | None = None) -> None:
         self._towers = {tower.key: tower for tower in towers}
-        self._path = cache_folder() / "features.sqlite"
+        self._path = path or cache_folder() / "features.sqlite"
 
     def fill(self, files: Sequence[Path]) -> set[Path]:
         """Embed what is not cached yet. Returns the files that cannot be read, having named each."""

@@ -1,6 +1,8 @@
 """What ``lrt-fast`` derives once from its base model."""
 
 from collections.abc import Mapping
+from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -25,6 +27,7 @@ class BaseClasses:
         self.texts = self.mix_texts(tensors["name_texts"], tensors["description_texts"])
         self.graph = TextGraph(self.texts, self.offsets)
         self.reference_texts = tensors["reference_texts"]
+        self.summaries: WeakKeyDictionary[Any, Any] = WeakKeyDictionary()  # see photo_classes.py
 
     def mix_texts(self, names: Tensor, descriptions: Tensor) -> Tensor:
         """Return (classes, text dim) unit features. A class with no description has zeros for one."""

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import importlib
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
@@ -30,28 +30,32 @@ class ImageTower:
 
     key: str  # differs whenever the features would
     size: int
-    run: Callable[[Tensor], Tensor]
+    start: Callable[[Tensor], Iterable[Tensor]]  # sets to work on pixels; the result yields their features
     unit: bool = True  # whether features are scaled to length 1
 
     @classmethod
     def of(cls, network: nn.Module, key: str, size: int, place: Place, unit: bool = True) -> "ImageTower":
         """Freeze a network of pixels."""
         network = _frozen(network, place)
-        return cls(key, size, lambda pixels: network(pixels.to(place.device)).float().cpu(), unit)
+        return cls(key, size, lambda pixels: [network(pixels.to(place.device))], unit)
 
-    @torch.no_grad()
     def __call__(self, pixels: Tensor) -> Tensor:
         """Turn (photos, 3, size, size) bytes into (photos, dim) features on the CPU."""
-        features = self.run(pixels)
+        return self.finish(self.start(pixels))
+
+    def finish(self, parts: Iterable[Tensor]) -> Tensor:
+        """Wait for what was started."""
+        features = torch.cat([*parts]).float().cpu()
         return F.normalize(features, dim=-1) if self.unit else features
 
 
 def embed(towers: Sequence[ImageTower], photos: Sequence[Image.Image]) -> Tensor:
     """Return (photos, dim): each tower's feature, side by side. A photo's does not depend on the others."""
     features = []
-    for start in range(0, len(photos), BATCH):
-        pixels = {size: to_pixels(photos[start : start + BATCH], size) for size in {tower.size for tower in towers}}
-        features.append(torch.cat([tower(pixels[tower.size]) for tower in towers], dim=1))
+    for first in range(0, len(photos), BATCH):
+        pixels = {size: to_pixels(photos[first : first + BATCH], size) for size in {tower.size for tower in towers}}
+        started = [(tower, tower.start(pixels[tower.size])) for tower in towers]
+        features.append(torch.cat([tower.finish(parts) for tower, parts in started], dim=1))
     return torch.cat(features)
 
 

@@ -1,9 +1,10 @@
 """The default image encoders as int8 in ONNX Runtime, which is their fastest form on a CPU."""
 
 import logging
+import os
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -16,9 +17,10 @@ from fscil_demo.errors import FscilError
 from fscil_demo.paths import cache_folder
 
 _VERSION = 1  # raise it when quantise.py would write something else
-_THREADS_PER_PHOTO = 4  # more gain little on one photo, so further cores take further photos
+# Two towers side by side are as quick as each on all cores in turn, and lose nothing when a core is busy.
+_THREADS_PER_LANE = min(4, max(1, torch.get_num_threads() // 2))
 # One queue for all visitors: they take turns, and do not fight over the cores.
-_LANES = ThreadPoolExecutor(max(1, torch.get_num_threads() // _THREADS_PER_PHOTO))
+_LANES = ThreadPoolExecutor(torch.get_num_threads() // _THREADS_PER_LANE)
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +28,9 @@ log = logging.getLogger(__name__)
 def weight_bits() -> int:
     """Return 7 on an x86 CPU without VNNI, which adds pairs of products in 16 bits and would overflow with 8."""
     has = torch.cpu.get_capabilities()
-    return 7 if has["architecture"] == "x86_64" and not (has.get("avx512_vnni") or has.get("avx_vnni")) else 8
+    # torch's ATEN_CPU_CAPABILITY=avx2 tries the 7-bit weights on any CPU.
+    vnni = (has.get("avx512_vnni") or has.get("avx_vnni")) and os.environ.get("ATEN_CPU_CAPABILITY") != "avx2"
+    return 7 if has["architecture"] == "x86_64" and not vnni else 8
 
 
 def converted_file(kind: str, name: str, download: Callable[[], object]) -> Path:
@@ -44,10 +48,10 @@ def converted_file(kind: str, name: str, download: Callable[[], object]) -> Path
     return path
 
 
-def open_session(path: Path) -> tuple[int, Callable[[Tensor], Tensor]]:
-    """Return the encoder's image size, and the function from (photos, 3, size, size) bytes to features."""
+def open_session(path: Path) -> tuple[int, Callable[[Tensor], Iterable[Tensor]]]:
+    """Return the encoder's image size, and its ``ImageTower.start``."""
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
+    options.intra_op_num_threads = _THREADS_PER_LANE
     # Else one tower's idle threads would spin on the cores that the next tower needs.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     onnxruntime.disable_telemetry_events()
@@ -56,9 +60,7 @@ def open_session(path: Path) -> tuple[int, Callable[[Tensor], Tensor]]:
     except Exception as error:  # its errors have no common base
         raise FscilError(f"The converted encoder {path} is damaged. Delete it, and it will be made again.") from error
 
-    def one(pixels: np.ndarray) -> np.ndarray:
-        return session.run(None, {"pixels": np.ascontiguousarray(pixels[None])})[0]
+    def one(pixels: np.ndarray) -> Tensor:
+        return torch.from_numpy(session.run(None, {"pixels": np.ascontiguousarray(pixels[None])})[0])
 
-    return session.get_inputs()[0].shape[-1], lambda pixels: torch.from_numpy(
-        np.vstack([*_LANES.map(one, pixels.numpy())])
-    )
+    return session.get_inputs()[0].shape[-1], lambda pixels: _LANES.map(one, pixels.numpy())

@@ -24,9 +24,9 @@ class Metric:
         """Whiten (rows, dim) offsets from some centre, and scale them to unit length."""
         return F.normalize(torch.linalg.solve_triangular(self._factor.T, offsets, upper=True, left=False), dim=-1)
 
-    def adapted(self, classes: Sequence[Tensor]) -> "Metric":
-        """Return the metric after seeing how these classes' (photos, dim) features spread."""
-        deviations = torch.cat([features - features.mean(0) for features in classes])
+    def adapted(self, classes: Sequence[Tensor], means: Tensor) -> "Metric":
+        """Return the metric after seeing how these classes' (photos, dim) features spread about their means."""
+        deviations = torch.cat([features - mean for features, mean in zip(classes, means, strict=True)])
         freedom = len(deviations) - len(classes)
         if not freedom:
             return self

@@ -1,6 +1,7 @@
 """What ``lrt-fast`` derives from the classes taught with photos: trust, prototypes and tightness."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -31,15 +32,14 @@ class PhotoClasses:
             torch.stack([one.learned[key] for one in taught]) for key in ("name", "description", "shift")
         )
         self.shots = torch.tensor([len(features) for features in photos], dtype=torch.float32)
-        self.offsets = torch.stack([features.mean(0) for features in photos]) - base.centre
+        summaries = [_summary(base, one) for one in taught]
+        means, self.mean_directions, measured, evidence = (torch.stack(each) for each in zip(*summaries, strict=True))
+        self.offsets = means - base.centre
 
-        directions = base.directions(torch.cat(photos)).split([len(features) for features in photos])
-        self.mean_directions = torch.stack([each.mean(0) for each in directions])
         pairs = self.mean_directions.sum(0).square().sum() - self.mean_directions.square().sum()
         self.crowding = (pairs / max(1, len(taught) * (len(taught) - 1))).clamp(0, _MAX_CROWDING)
         self.particular = particularity(names, base.particular_probe)
         assumed = settings.reach_tightness + self.particular * (_OBJECT_TIGHTNESS - settings.reach_tightness)
-        measured, evidence = _pair_likeness(directions)
         tightness = (evidence * measured + _PRIOR_PHOTOS * assumed) / (evidence + _PRIOR_PHOTOS)
         self.tightness = tightness.clamp(max=_HIGH_TIGHTNESS) + _EXCESS_BELIEVED * F.relu(tightness - _HIGH_TIGHTNESS)
         self.one_object = torch.maximum(
@@ -63,7 +63,7 @@ class PhotoClasses:
         )
 
         # Among themselves, taught classes are compared from their own centre and by their own spread.
-        self.metric = base.metric.adapted(photos)
+        self.metric = base.metric.adapted(photos, means)
         centring = settings.taught_centring * shared
         # A small class's noise, once in the centre, would turn every photo away from that class.
         self.centre = centring * (F.normalize(self.shots.sqrt(), p=1, dim=0) @ self.offsets)
@@ -107,13 +107,22 @@ def _handicap(shots: Tensor, tightness: Tensor, removed: Tensor) -> Tensor:
     return (reliability.mean() / reliability).sqrt()
 
 
-def _pair_likeness(directions: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-    """Return each class's mean likeness between two of its photos, and how many photos' worth of evidence that is."""
-    measured, evidence = torch.zeros(2, len(directions))
-    for index, each in enumerate(directions):
-        likeness = each @ each.T
-        apart = likeness < _SAME_SHOT
+class _Summary(NamedTuple):
+    """What depends on one class's photos alone. It is kept, so that a step among many classes stays quick."""
+
+    mean: Tensor
+    mean_direction: Tensor
+    likeness: Tensor  # the mean, between two of its photos
+    evidence: Tensor  # how many photos' worth that is
+
+
+def _summary(base: BaseClasses, one: Taught) -> _Summary:
+    if (known := base.summaries.get(one)) is None:
+        directions = base.directions(one.features)
+        likeness = directions @ directions.T
+        apart, (measured, evidence) = likeness < _SAME_SHOT, torch.zeros(2)
         if apart.any():
-            measured[index] = likeness[apart].mean()
-            evidence[index] = (1 / (~apart).sum(1).clamp_min(1)).sum() - 1  # different shots, less one
-    return measured, evidence
+            measured = likeness[apart].mean()
+            evidence = (1 / (~apart).sum(1).clamp_min(1)).sum() - 1  # different shots, less one
+        known = base.summaries[one] = _Summary(one.features.mean(0), directions.mean(0), measured, evidence)
+    return known

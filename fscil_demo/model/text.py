@@ -31,7 +31,7 @@ class TextTower:
                 f"Try {EncoderNames.clip}."
             )
         self._pool = text.text_pool_type if text is clip else text.pool_type
-        self._trims = text.attn_mask is not None and self._pool in ("argmax", "eos")
+        self.trims = text.attn_mask is not None and self._pool in ("argmax", "eos")
         # Tokenizers differ in what they put around a text; one word shows it.
         *framed, self._pad = tokenizer(["a"])[0].tolist()
         word = framed.index(self.tokens("a")[0])
@@ -55,7 +55,7 @@ class TextTower:
         """
         tower = self._text
         framed = [[*self._start, *text, *self._end] for text in texts]
-        length = max(map(len, framed)) if self._trims else tower.context_length
+        length = max(map(len, framed)) if self.trims else tower.context_length
         positions = tower.positional_embedding[:length]
         tokens = torch.tensor([text + [self._pad] * (length - len(text)) for text in framed], device=positions.device)
         words = tower.token_embedding(tokens.clamp_min(0)).float()

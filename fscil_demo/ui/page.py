@@ -20,7 +20,7 @@ def build(services: Services, workspace: str | None) -> gr.Blocks:
     with gr.Blocks(title="FSCIL Demo", analytics_enabled=False, fill_width=True) as app:
         screen = Screen(services)
         with gr.Tabs(elem_id="tabs") as tabs:
-            with gr.Tab("Teach", id="home") as first:
+            with gr.Tab("Teach", id="home", elem_id="home") as first:
                 home = HomeTab(screen)
             with gr.Tab("Classes") as second:
                 classes = ClassesTab(screen, tabs, home.teach.name)

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import gradio as gr
-from gradio.blocks import Block
 
 from fscil_demo import limits
 from fscil_demo.class_folders import group_by_folder, open_class_folders
@@ -29,7 +28,7 @@ from fscil_demo.ui.transfers import Transfers
 from fscil_demo.ui.visitors import Visit, Visitors, valid_token
 from fscil_demo.workspace import Workspace
 
-Updates = dict[Block, Any]
+Updates = dict[Any, Any]  # each widget's new value
 Result = TypeVar("Result")
 
 _EXAMPLES_PER_PACK = 16

@@ -54,7 +54,7 @@ class Loop:
 
     def __init__(self, learner: Learner, settings: LoopSettings, accelerator: Accelerator, seed: int) -> None:
         self.learner, self._settings, self._accelerator, self._seed = learner, settings, accelerator, seed
-        learner.eval().to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        learner.eval().to(memory_format=torch.channels_last)
         if settings.compile:
             learner.encoder.compile()
         self._network = accelerator.prepare(learner)

@@ -103,7 +103,7 @@ def decoded(classes: Classes, quiet: bool) -> Iterator[tuple[np.ndarray, dict[Pa
             return error
 
     sides = [max(photo.size) for photo in map(read, files[:: len(files) // 16 + 1]) if isinstance(photo, Image.Image)]
-    side, rows = min(max(sides, default=1), _MAX_SIDE), {}
+    side, rows = min(max(sides, default=1), _MAX_SIDE), dict[Path, int]()
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache_folder()) as store, ThreadPoolExecutor(torch.get_num_threads()) as pool:

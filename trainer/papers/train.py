@@ -37,7 +37,7 @@ def train_paper(classes: Classes, config: TrainConfig, descriptions: Mapping[str
         learner = build_learner(Pictures(pixels, members, settings.min_crop), list(classes), described, config)
         loop, folder = Loop(learner, settings, accelerator, config.seed), RunFolder(out, accelerator.is_main_process)
         words = repr([(name, len(files)) for name, files in classes.items()] + described).encode()
-        data = content_digest(words + content_digest(memoryview(pixels))).hex()
+        data = content_digest(words + content_digest(pixels.data)).hex()
         record = {"method": config.method, **asdict(config.encoders), "seed": config.seed, "data": data}
         loop.run(folder, folder.begin(record | settings.model_dump()))
         accelerator.end_training()

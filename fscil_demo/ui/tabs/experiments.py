@@ -113,13 +113,13 @@ class ExperimentsTab:
         usable = design.usable(method, {one.name: len(one.features) for one in offered})
         call.visit.reading(min(len(usable) * seeds * shots, limits.VISITOR_PHOTOS_PER_REQUEST))
         yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
-        latest, drawn, drawn_at = {}, {}, 0.0
+        latest, drawn, drawn_at = dict[str, Any](), dict[str, Any](), 0.0
         try:
             for share, study in run_study(method, [one for one in offered if one.name in usable], design):
                 latest, updates = study or latest, {self.status: markup.working(f"Running: {share:.0%}", share)}
                 if latest is not drawn and latest and time.monotonic() - drawn_at > _SECONDS_PER_DRAWING:
                     drawn, drawn_at, updates = latest, time.monotonic(), {**updates, **self._draw(latest, None)}
-                yield dict(updates)
+                yield updates
         except FscilError:
             yield {self._cancel: gr.Button(visible=False)}
             raise

@@ -44,7 +44,7 @@ class HistoryTab:
             (self._shelf, "delete", self._delete, []),
             (self._shelf, "wipe", self._wipe, teach.outputs),
         ):
-            screen.on([widgets.action(widget, name)], handler, [], [*self.outputs, *more], self.status)  # type: ignore[arg-type, misc]
+            screen.on([widgets.action(widget, name)], handler, [], [*self.outputs, *more], self.status)
         screen.on_files(importer, "upload", self._import, [], self.outputs, self.status, concurrency_limit=2)
 
     def show(self, call: Call, steps: int = _STEPS) -> Updates:

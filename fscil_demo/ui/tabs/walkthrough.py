@@ -53,7 +53,7 @@ class WalkthroughTab:
 
     def _pick(self, call: Call) -> Updates:
         call.tab.tour = self._example_tour(call, call.number)
-        return self._show(call, 0)
+        return self._begin(call, call.tab.tour)
 
     def _own_photos(self, call: Call, name: str) -> Iterator[Updates]:
         with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
@@ -61,7 +61,10 @@ class WalkthroughTab:
             check_photo_count(name := clean_name(name or "my thing"), len(photos))
             shots = yield from self._screen.read(call, photos, self.status)
         call.tab.tour = Tour.of(self._screen.services.method, name, "", shots)
-        yield self._show(call, 0)
+        yield self._begin(call, call.tab.tour)
+
+    def _begin(self, call: Call, tour: Tour) -> Updates:
+        return self._show(call, 0) | {self.status: markup.notice("success", f"It now runs on {tour.name}. Press Next.")}
 
     def _example_tour(self, call: Call, number: int) -> Tour:
         services, example = self._screen.services, self._screen.services.example(number)
