@@ -7,7 +7,7 @@ from fscil_demo.errors import FscilError
 if TYPE_CHECKING:
     from fscil_demo.recognizer import Prediction, Recognizer
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["FscilError", "Prediction", "Recognizer"]
 
 

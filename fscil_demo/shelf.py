@@ -6,6 +6,7 @@ from fscil_demo.history import History
 from fscil_demo.names import clean_name, name_key
 
 DEFAULT = "default"
+_RECENT_SECONDS = 600  # workspaces that were not used since have been trimmed already
 _EVENT_BYTES = 200  # roughly, without its detail
 
 
@@ -95,8 +96,18 @@ def all_stored_bytes(history: History) -> int:
     return (pages - free) * size
 
 
-def expire_visitors(history: History, idle_seconds: float) -> None:
-    """Delete the workspaces of visitors who have been away this long. The owner's never expire."""
+def expire_visitors(history: History, idle_seconds: float, answers: int) -> None:
+    """Delete what visitors left who have been away this long, and all but a workspace's latest ``answers``.
+
+    The owner's data never expires.
+    """
+    history.write(
+        """delete from events where id in (select id from (
+            select id, row_number() over (partition by workspace order by id desc) as age from events
+            where kind = 'predict' and workspace in (select name from workspaces where owner != '' and used > ?)
+        ) where age > ?)""",
+        *(time.time() - _RECENT_SECONDS, answers),
+    )
     query = "select owner from workspaces where owner != '' group by owner having max(used) < ?"
     for (owner,) in history.rows(query, time.time() - idle_seconds):
         Shelf(history, owner).delete_all()

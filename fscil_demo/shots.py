@@ -7,9 +7,11 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from fscil_demo.errors import FscilError
 from fscil_demo.model.encoders import BATCH
 from fscil_demo.model.method import Method
-from fscil_demo.photos import PhotoSource, load_photos, photo_name, to_jpeg
+from fscil_demo.names import printable
+from fscil_demo.photos import PhotoSource, load_photo, photo_name, to_jpeg
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +40,19 @@ class Camera:
     embed: Callable[[Sequence[Image.Image]], Tensor]
     batch: int = BATCH
 
-    def shots(self, sources: Sequence[PhotoSource]) -> Iterator[Shot]:
-        """Yield a shot for each source. The first bad one raises ``FscilError``."""
+    def shots(self, sources: Sequence[PhotoSource], problems: list[str] | None = None) -> Iterator[Shot]:
+        """Yield a shot for each source. A bad one raises ``FscilError`` or, given ``problems``, is listed there."""
         for start in range(0, len(sources), self.batch):
-            some = sources[start : start + self.batch]
-            photos = load_photos(some, first_number=start + 1)
-            for source, photo, feature in zip(some, photos, self.embed(photos), strict=True):
-                yield Shot(photo_name(source), to_jpeg(photo), feature)
+            names, photos = [], []
+            for number, source in enumerate(sources[start : start + self.batch], start + 1):
+                try:
+                    photos.append(load_photo(source, f"photo {number}"))
+                    names.append(printable(photo_name(source)) or f"photo {number}")
+                except FscilError as error:
+                    if problems is None:
+                        raise
+                    problems.append(str(error))
+            yield from map(Shot, names, map(to_jpeg, photos), self.embed(photos))
 
 
 def features_of(shots: Sequence[Shot], method: Method) -> Tensor:

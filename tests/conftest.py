@@ -116,8 +116,13 @@ def public(tiny_model, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def browser():
-    with chromium("--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream") as started:
+def browser(tmp_path_factory):
+    """Its webcam shows a picture that is dark on the left and light on the right."""
+    video = tmp_path_factory.mktemp("webcam") / "card.y4m"
+    frame = b"FRAME\n" + (b"\x20" * 80 + b"\xe0" * 80) * 120 + b"\x60" * (160 * 120 // 2)
+    video.write_bytes(b"YUV4MPEG2 W160 H120 F10:1 Ip A1:1 C420jpeg\n" + frame * 2)
+    fakes = ("device-for-media-stream", "ui-for-media-stream")
+    with chromium(*(f"--use-fake-{fake}" for fake in fakes), f"--use-file-for-fake-video-capture={video}") as started:
         yield started
 
 

@@ -32,7 +32,10 @@ def test_the_protocol_s_figures_on_a_case_counted_by_hand():
 
     results = list(run_sessions(Recognizer(hand_made(Means)), sessions, lambda name: torch.tensor(tests[name])))
 
-    assert results == [SessionResult(2, 100, 100, None), SessionResult(3, 75, 75, 75)]
+    assert results == [
+        SessionResult(2, 100, 100, None),
+        SessionResult(3, 75, 75, 75, {("west", "west"): 3, ("west", "east"): 1}),
+    ]
 
 
 def test_summary_and_spread():

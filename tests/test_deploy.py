@@ -124,6 +124,8 @@ class Hub(BaseHTTPRequestHandler):
             reply |= {"createdAt": "2027-01-01T00:00:00.000Z", "size": 0, "totalFiles": 0}
         elif "/tree/" in self.path:
             reply = []
+        elif self.path.endswith("/variables"):
+            reply = {}
         self.send_response(200 if created else 404)
         self.send_header("X-Error-Code", "" if created else "RepoNotFound")
         self.end_headers()

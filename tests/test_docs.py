@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.serving import serving
 from fscil_demo.cli import main as fscil
+from fscil_demo.history import History
 from tests.helpers import run
 from trainer.cli import main as trainer
+from trainer.config import PAPERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "assets" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -31,17 +34,43 @@ def test_the_python_example_runs(page, monkeypatch):
 
 
 @pytest.mark.weights
-def test_the_guide_s_commands_run(home, monkeypatch):
-    monkeypatch.chdir(ROOT)
-    outputs = []
+@pytest.mark.parametrize(
+    ("page", "expected"),
+    [("guide.md", "zorblet-4.jpg: Zorblet"), ("presenting.md", "zorblet-4.jpg: none"), ("deployment.md", "Wrote space")],
+)
+def test_a_guide_s_commands_run(page, expected, home, tmp_path, monkeypatch):
+    (tmp_path / "assets").symlink_to(ROOT / "assets")
+    monkeypatch.chdir(tmp_path)
+    output = ""
 
-    for line in blocks("docs/guide.md", "sh")[0].splitlines():
+    for line in "".join(blocks(f"docs/{page}", "sh")).splitlines():
         words = [match for word in shlex.split(line)[1:] for match in sorted(glob.glob(word)) or [word]]  # noqa: PTH207
         result = run(fscil, *words)
         assert result.exit_code == 0, result.stderr
-        outputs.append(result.stdout)
+        output += result.stdout
 
-    assert "zorblet-4.jpg: Zorblet" in outputs[1]
+    assert expected in output
+
+
+@pytest.mark.weights
+def test_the_api_s_example_runs(home, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    (example,), variables = blocks("docs/api.md", "python"), {}
+
+    with serving() as server:
+        exec(example.replace("http://127.0.0.1:7860", server.url), variables)
+        variables["client"].close()
+
+    assert [event.kind for event in History().events("default")] == ["remove", "predict", "enroll"]
+
+
+def test_every_setting_of_the_papers_is_documented_and_every_documented_change_is_valid():
+    text = (ROOT / "docs" / "papers.md").read_text(encoding="utf-8")
+    owners = {name: paper.settings for paper in PAPERS.values() for name in paper.settings.model_fields}
+
+    assert [name for name in owners if f"`{name}`" not in text] == []
+    for name, value in re.findall(r"--set ([a-z_]+)=([\w.]+)", text):
+        owners[name].parse({name: value})
 
 
 @pytest.mark.parametrize(("group", "page"), [(fscil, "reference.md"), (trainer, "trainer.md")])

@@ -67,7 +67,7 @@ def test_transfer_moves_a_prototype_off_its_photos_only_as_far_as_the_name_is_tr
     def distance(method):
         recognizer = Recognizer(method)
         recognizer.enroll("yellow", photos(YELLOW))
-        return (recognizer.prototypes[-1] - recognizer.taught[0].features.mean(0)).norm()
+        return (recognizer.classifier.prototypes[-1] - recognizer.taught[0].features.mean(0)).norm()
 
     assert distance(trusting) > 0.01
     assert distance(with_settings(method, trust_bias=-50.0)) < 1e-5
@@ -99,7 +99,9 @@ def test_classes_keep_their_columns_when_some_have_no_photos(recognizer):
     recognizer.enroll_many({"word": [], "yellow": photos(YELLOW), "other word": [], "cyan": photos(CYAN)})
 
     assert recognizer.classes[5:] == ["word", "yellow", "other word", "cyan"]
-    nearest = torch.cdist(recognizer.embed([photo(YELLOW, 9), photo(CYAN, 9)]), recognizer.prototypes).argmin(1)
+    nearest = torch.cdist(
+        recognizer.embed([photo(YELLOW, 9), photo(CYAN, 9)]), recognizer.classifier.prototypes
+    ).argmin(1)
     assert nearest.tolist() == [6, 8]
 
 

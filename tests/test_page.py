@@ -86,8 +86,7 @@ def test_the_webcam_takes_an_unmirrored_burst_and_then_answers_live_without_a_ba
     press(page, "Take 5 shots")
     expect(page.locator("#tray img")).to_have_count(5)
     shot = Image.open(io.BytesIO(base64.b64decode(page.locator("#tray img").first.get_attribute("src").split(",")[1])))
-    corners = [shot.crop((x, 0, x + 40, 14)).convert("L").getextrema() for x in (0, shot.width - 40)]
-    assert corners[0][1] - corners[0][0] > 20 + corners[1][1] - corners[1][0]  # Chromium writes a clock at the left
+    assert shot.convert("L").getpixel((5, 5)) < 100 < shot.convert("L").getpixel((shot.width - 5, 5))
     press(page, "Turn off", "#burst")
     type_name(page, "test card")
     page.click("#teach")

@@ -26,6 +26,7 @@ def test_a_class_is_renamed_trimmed_added_to_removed_and_brought_back(page, tmp_
     press(page, "Remove", "#classes")
     expect(page.locator("#classes")).to_contain_text("Nothing yet")
     press(page, "Undo", "#class-status")
+    expect(status).to_contain_text("Undid")
     page.get_by_label("Find a class").fill("bl")
     expect(page.locator("#base-classes .tag")).to_have_text(["black", "blue"])
     page.get_by_label("Find a class").fill("")

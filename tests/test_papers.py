@@ -62,7 +62,7 @@ def metrics(folder, name):
 def test_a_trained_model_learns_reopens_exports_and_predicts_without_its_text_encoder(
     train, method, tmp_path, home, monkeypatch
 ):
-    assert train(method).exit_code == 0
+    assert train(method, *["tau=0.5"] * (method == "lrt")).exit_code == 0  # a random text tower says nothing
     assert {file.name for file in (tmp_path / "out").iterdir()} == {
         "model.json",
         "model.safetensors",

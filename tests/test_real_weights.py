@@ -6,7 +6,7 @@ import torch.nn.functional as F
 from PIL import ImageEnhance
 
 from fscil_demo import Recognizer
-from fscil_demo.examples import load_examples
+from fscil_demo.examples import load_packs
 from fscil_demo.model.prompts import encode_prompts
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.photos import load_photo, photo_files
@@ -63,10 +63,11 @@ def test_the_prompt_encoder_equals_open_clip_s(method):
 
 
 def test_each_example_is_refused_until_it_is_taught(recognizer):
-    for example in load_examples():
-        assert recognizer.predict(example.query)[0].label is None
-        recognizer.enroll(example.name, example.photos)
-        assert recognizer.predict(example.query)[0].label == example.name
+    for example in load_packs()[-1].examples:
+        *shots, query = example.demonstration
+        assert recognizer.predict(query)[0].label is None
+        recognizer.enroll(example.name, shots)
+        assert recognizer.predict(query)[0].label == example.name
 
 
 def test_thirteen_objects_are_learned_from_three_photos_and_nothing_is_forgotten(recognizer, subjects, everyday):

@@ -140,8 +140,8 @@ def edit_manifest(folder, **changes):
     ("damage", "message"),
     [
         (lambda folder: (folder / "model.json").unlink(), "No base model"),
-        (lambda folder: (folder / "model.json").write_text("{"), "model.json is damaged"),
-        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "safetensors is damaged"),
+        (lambda folder: (folder / "model.json").write_text("{"), "model.json in .* is damaged"),
+        (lambda folder: (folder / "model.safetensors").write_bytes(b"cut"), "safetensors in .* is damaged"),
         (lambda folder: edit_manifest(folder, format_version=2), "format version 2.*Upgrade"),
         (lambda folder: edit_manifest(folder, method="magic"), "needs the method 'magic'"),
         (lambda folder: edit_manifest(folder, settings={}), "lacks what lrt-fast needs"),

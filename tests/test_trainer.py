@@ -131,7 +131,7 @@ def test_bad_requests_are_refused_before_any_work(train, data, tmp_path):
         '"rare" has 2 photos and needs 3': train(data),
         "Cannot read the data folder": train(tmp_path / "nowhere"),
         "two or more folders": train(data / "red"),
-        "'lrt-fast', 'means'": train(data, "--method", "best"),
+        "'lrt-fast', 'lrt'": train(data, "--method", "best"),
         "open_clip has no weights named": train(shutil.rmtree(data / "rare") or data, "--clip", "ViT-Z/none"),
         "Use ViT-B-32-quickgelu/openai": train(data, "--clip", "ViT-B-32/openai"),
         "--epochs has no effect": train(data, "--method", "means", "--epochs", 3),

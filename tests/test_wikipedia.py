@@ -52,7 +52,7 @@ def test_a_failed_look_up_says_why(title, message):
 def test_recorded_replies_are_understood(real_data, monkeypatch):
     def replay(name):
         reply = json.loads((real_data / "wikipedia" / f"{name}.json").read_bytes())
-        monkeypatch.setattr(wikipedia, "_get", lambda **_: reply)
+        monkeypatch.setattr(wikipedia, "_get", lambda *_, **__: reply)
 
     replay("redirect")
     assert fetch_article("Adams, Douglas").title == "Douglas Adams"
@@ -76,9 +76,9 @@ def test_recorded_replies_are_understood(real_data, monkeypatch):
 )
 def test_the_page_credits_only_the_article_that_the_text_came_from(title, description, expected):
     tab = Tab()
-    tab.fetch("Zorblet")
+    tab.fetch("Zorblet", "en")
 
-    assert tab.description_and_source(title, description) == expected
+    assert tab.description_and_source(description, title, "en") == expected
 
 
 @pytest.mark.parametrize(

@@ -257,9 +257,16 @@ def test_only_visitors_expire_and_deleting_everything_leaves_no_trace(method, ho
     for workspace in (owner, visitor):
         workspace.enroll("Secret name", photos(YELLOW))
 
-    expire_visitors(history, idle_seconds=3600)
+    for workspace in (owner, visitor):
+        workspace.record_predictions(["a", "b", "c"], workspace.recognizer().predict(QUERIES))
+
+    expire_visitors(history, idle_seconds=3600, answers=1)
+    assert [[event.file for event in history.events(each.address)] for each in (owner, visitor)] == [
+        ["c", "b", "a", None],
+        ["c", None],
+    ]
     assert visitor.recognizer().taught
-    expire_visitors(history, idle_seconds=-1)
+    expire_visitors(history, idle_seconds=-1, answers=1)
     assert (len(owner.recognizer().taught), len(visitor.recognizer().taught)) == (1, 0)
     owner.shelf.delete_all()
 

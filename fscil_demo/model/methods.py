@@ -7,6 +7,7 @@ from fscil_demo.model.lrt import Lrt
 from fscil_demo.model.lrt_fast import LrtFast
 from fscil_demo.model.method import Method
 from fscil_demo.model.svt import Svt
+from fscil_demo.names import name_key
 
 METHODS: dict[str, type[Method]] = {
     "lrt-fast": LrtFast,
@@ -26,9 +27,14 @@ def method_for(base: BaseModel) -> Method:
         raise FscilError(f"This base model needs the method {name!r}; this FSCIL Demo has {', '.join(METHODS)}.")
     try:
         method = METHODS[name](base)
-        scores = method.classifier(()).score(base.tensors["probes"][:1].float()).probabilities
-        if scores.shape[1] != len(base.manifest.classes):
+        probes, classes = base.tensors["probes"], base.manifest.classes
+        if base.tensors["probe_classes"].shape != probes.shape[:1]:
+            raise LookupError("a class for each held-out photo")
+        scores = method.classifier(()).score(probes[:1].float()).probabilities
+        if not scores.isfinite().all():
+            raise LookupError("usable numbers")
+        if not scores.shape[1] == len(classes) == len({name_key(name) for name in classes}):
             raise LookupError("a name for each prototype")
-    except (LookupError, TypeError, RuntimeError) as error:
+    except (LookupError, TypeError, ValueError, ArithmeticError, RuntimeError) as error:
         raise FscilError(f"This base model lacks what {name} needs ({error}). Train it again.") from error
     return method

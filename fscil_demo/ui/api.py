@@ -62,7 +62,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
         with visiting(request, workspace, key) as visit:
             shots = read(visit, photos)
             answers = visit.workspace.recognizer().predict_features(features_of(shots, services.method))
-            visit.workspace.record_predictions([shot.file for shot in shots], answers)
+            visit.record(shots, answers)
             return [answer.as_json(shot.file) for shot, answer in zip(shots, answers, strict=True)]
 
     def classes(request: gr.Request, workspace: str = "", key: str = "") -> list[str]:

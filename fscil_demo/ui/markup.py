@@ -13,6 +13,7 @@ from fscil_demo.wikipedia import EDITED, LICENCE
 
 TOP_CLASSES = 4
 THUMBNAIL = 112
+_NOTICES = 8
 
 
 def text(value: str) -> str:
@@ -34,6 +35,12 @@ def hint(message: str) -> str:
 def notice(kind: str, message: str, extra: str = "") -> str:
     """Return a "problem", a "warning" or a "success", followed by some HTML."""
     return f'<p class="{kind}" role="{"alert" if kind == "problem" else "status"}">{text(message)} {extra}</p>'
+
+
+def notices(kind: str, messages: Sequence[str]) -> str:
+    """Return the first few of many."""
+    more = [f"And {len(messages) - _NOTICES:,} more."] * (len(messages) > _NOTICES)
+    return "".join(notice(kind, message) for message in [*messages[:_NOTICES], *more])
 
 
 def button(label: str, action: str, argument: object = "", style: str = "", sure: str = "", title: str = "") -> str:

@@ -18,7 +18,7 @@ from fscil_demo.class_folders import group_by_folder, open_class_folders
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import Example, Pack
 from fscil_demo.model.method import Method, Progress, Stage
-from fscil_demo.photos import PhotoSource, is_photo_name
+from fscil_demo.photos import PhotoSource, is_photo_name, is_stray_path
 from fscil_demo.shelf import DEFAULT
 from fscil_demo.shots import Camera, Shot
 from fscil_demo.ui import markup, widgets
@@ -118,7 +118,7 @@ class Screen:
             title = "<h1>Teach it something new</h1>"
             pitch = "<p>A few photos or a few words, and it knows one more thing. It forgets nothing.</p>"
             widgets.panel("title", value=title + pitch, scale=3)
-            self.figures = widgets.panel("figures", scale=2)
+            self.figures = widgets.panel("figures", value=markup.hint("Opening your classes…"), scale=2)
         self.download = widgets.downloader()
         self.header_outputs = [self.figures, self.workspace]
 
@@ -175,12 +175,12 @@ class Screen:
         return {self.download: f'<a href="{link}" download></a>'}
 
     def read(
-        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, bulk: bool = False
+        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, bulk: bool, problems: list[str] | None = None
     ) -> Generator[Updates, None, list[Shot]]:
         """Embed photos, showing progress if they are many. Use it with ``yield from``."""
         call.visit.reading(len(photos))
         shots: list[Shot] = []
-        for shot in (self.services.bulk_camera if bulk else self.services.camera).shots(photos):
+        for shot in (self.services.bulk_camera if bulk else self.services.camera).shots(photos, problems):
             shots.append(shot)
             if len(shots) % _PHOTOS_PER_REPORT == 0:
                 yield {
@@ -189,6 +189,17 @@ class Screen:
                     )
                 }
         return shots
+
+    def read_photos(
+        self, call: Call, status: gr.HTML, most: int | None = None, bulk: bool = False
+    ) -> Generator[Updates, None, tuple[list[Shot], str]]:
+        """Embed the photos that came with the call. Returns those that could be read, and a notice of the rest."""
+        with self.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
+            photos, problems = [upload.photo for upload in uploads if not is_stray_path(upload.name)], list[str]()
+            if most is not None and len(photos) > most:
+                raise FscilError(f"A class may have {limits.PHOTOS_PER_CLASS} photos. Choose fewer.")
+            shots = yield from self.read(call, photos, status, bulk, problems)
+        return shots, markup.notices("problem", problems)
 
     def read_classes(
         self, call: Call, classes: Mapping[str, Sequence[PhotoSource]], status: gr.HTML

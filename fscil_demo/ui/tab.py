@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fscil_demo.recognizer import Lesson
 from fscil_demo.shots import Shot
 from fscil_demo.walkthrough import Tour
-from fscil_demo.wikipedia import Article
+from fscil_demo.wikipedia import Article, fetch_article
 
 
 @dataclass
@@ -20,8 +20,21 @@ class Tab:
     live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
     focus: str = ""  # the class that the map and the graph explain
     uploaded: list[Lesson] = field(default_factory=list)  # classes for an experiment
+    cancelled: bool = False  # whether its running experiment should stop
     tour: Tour | None = None
     tour_step: int = 0
+
+    def fetch(self, title: str, language: str) -> Article:
+        """Look up a title, and remember the article."""
+        self.article, self.article_title = fetch_article(title, language or "en"), title
+        return self.article
+
+    def description_and_source(self, description: str, title: str, language: str) -> tuple[str, str]:
+        """Return what to teach and whom to credit. A title that was typed but not fetched is fetched now."""
+        description, unedited = description or "", self.article is not None and description == self.article.text
+        if title and (not description or (unedited and title != self.article_title)):
+            description = self.fetch(title, language).text
+        return description, self.article.credit(description) if self.article else ""
 
     def clear(self) -> None:
         """Forget everything."""

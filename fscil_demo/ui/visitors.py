@@ -5,6 +5,7 @@ import hashlib
 import ipaddress
 import re
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
@@ -15,7 +16,9 @@ from fscil_demo.errors import FscilError
 from fscil_demo.exports import Export
 from fscil_demo.history import History
 from fscil_demo.model.method import Method
+from fscil_demo.recognizer import Prediction
 from fscil_demo.shelf import DEFAULT, Shelf, all_stored_bytes, expire_visitors, workspace_name
+from fscil_demo.shots import Shot
 from fscil_demo.ui.allowance import Allowance
 from fscil_demo.workspace import Workspace
 
@@ -67,6 +70,11 @@ class Visit:
             raise FscilError(f"That is {photos:,} photos. Send at most {most:,} at a time.")
         if not self.is_owner:
             self.visitors.spend("photos", self.shelf.owner, photos)
+
+    def record(self, shots: Sequence[Shot], answers: Sequence[Prediction]) -> None:
+        """Put answers in the history. A full server still answers, and keeps no record."""
+        if self.is_owner or all_stored_bytes(self.shelf.history) <= limits.ALL_STORED_BYTES:
+            self.workspace.record_predictions([shot.file for shot in shots], answers)
 
     def storing(self, photos: int = 0) -> None:
         """Refuse a step if there is no room for it."""
@@ -139,8 +147,8 @@ class Visitors:
             raise FscilError("This server is very busy. Try again in a minute.")
 
     def tidy(self) -> None:
-        """Delete the workspaces of visitors who have long been away."""
-        expire_visitors(self.history, limits.VISITOR_IDLE_DAYS * 86_400)
+        """Delete the workspaces of visitors who have long been away, and the oldest of very many answers."""
+        expire_visitors(self.history, limits.VISITOR_IDLE_DAYS * 86_400, limits.VISITOR_ANSWERS)
         for own, _ in self._allowances.values():
             own.tidy()
 

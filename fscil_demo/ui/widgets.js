@@ -15,7 +15,8 @@ window.fscil = (() => {
         const label = button.textContent;
         button.classList.add("armed");
         button.textContent = button.dataset.sure;
-        setTimeout(() => { button.classList.remove("armed"); button.textContent = label; }, 4000);
+        // By then Gradio may have reused the element for another button.
+        setTimeout(() => { if (button.classList.replace("armed", "chip")) button.textContent = label; }, 4000);
         return;
       }
       const text = button.closest(".field")?.querySelector("input").value;

@@ -29,6 +29,8 @@ class ClassesTab:
 
         def on(name: str, step: Callable[[Call], Event], source: gr.HTML = own) -> None:
             def handler(call: Call, search: str) -> Iterator[Updates]:
+                if name in ("drop", "rename"):  # each stores a new version
+                    call.visit.storing()
                 yield {self.status: markup.hint("Working…")}
                 yield self._changed(call, search, step(call))
 

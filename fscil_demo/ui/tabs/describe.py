@@ -7,7 +7,7 @@ import gradio as gr
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.screen import Call, Screen, Updates
 from fscil_demo.ui.tab import Tab
-from fscil_demo.wikipedia import WhichArticleError, fetch_article
+from fscil_demo.wikipedia import WhichArticleError
 
 _LANGUAGES = "en ar de es fa fr hi id it ja ko nl pl pt ru sv tr uk vi zh".split()
 
@@ -40,25 +40,16 @@ class Describe:
         tab.article = None
         return {self.description: description, self._title: "", self._credit: ""}
 
-    def resolve(self, tab: Tab, description: str, title: str, language: str) -> tuple[str, str]:
-        """Return what to teach and whom to credit. A title that was typed but not fetched is fetched now."""
-        description, unedited = description or "", tab.article is not None and description == tab.article.text
-        if title and (not description or (unedited and title != tab.article_title)):
-            tab.article, tab.article_title = fetch_article(title, language or "en"), title
-            description = tab.article.text
-        return description, tab.article.credit(description) if tab.article else ""
-
     def _fetch(self, call: Call, name: str, title: str, language: str) -> Iterator[Updates]:
         title = call.argument or title or name or ""
         yield {self._credit: markup.hint("Asking Wikipedia…")}
         try:
-            article = call.tab.article = fetch_article(title, language or "en")
+            article = call.tab.fetch(title, language)
         except WhichArticleError as error:
             if not error.titles:
                 raise
             choices = markup.row(markup.button(other, "choose", other) for other in error.titles)
             yield {self._credit: markup.notice("warning", f"{error.problem} Did you mean:") + choices}
             return
-        call.tab.article_title = title
         filled: Updates = {self.description: article.text, self._title: title, self._credit: markup.credit(article.url)}
         yield filled | ({} if name else {self._name: article.title})

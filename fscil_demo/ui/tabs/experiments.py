@@ -74,14 +74,8 @@ class ExperimentsTab:
         self._cancel, self.outputs = cancel, [self._past]
         results = [self._summary, *self._charts]
         inputs = [self._source, ways, shots, seeds, on, baselines]
-        running = screen.on(
-            [run.click], self._run, inputs, [*results, self._past, cancel], self.status, concurrency_limit=2
-        )
-        stopped = {
-            self.status: markup.hint("Cancelled. A cancelled run is not kept."),
-            cancel: gr.Button(visible=False),
-        }
-        screen.on([cancel.click], lambda _: dict(stopped), [], [cancel], self.status, cancels=[running])
+        screen.on([run.click], self._run, inputs, [*results, self._past, cancel], self.status, concurrency_limit=2)
+        screen.on([cancel.click], self._stop, [], [], self.status)
         screen.on_files(drop, "upload", self._upload, [], [self._source], self.status, concurrency_limit=2)
         screen.on([widgets.action(self._past, "show")], self._recall, [], results, self.status)
         screen.on([widgets.action(self._summary, "csv")], self._csv, [], [screen.download], self.status)
@@ -114,15 +108,21 @@ class ExperimentsTab:
         call.visit.reading(min(len(usable) * seeds * shots, limits.VISITOR_PHOTOS_PER_REQUEST))
         yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
         latest, drawn, drawn_at = dict[str, Any](), dict[str, Any](), 0.0
-        try:
-            for share, study in run_study(method, [one for one in offered if one.name in usable], design):
-                latest, updates = study or latest, {self.status: markup.working(f"Running: {share:.0%}", share)}
-                if latest is not drawn and latest and time.monotonic() - drawn_at > _SECONDS_PER_DRAWING:
-                    drawn, drawn_at, updates = latest, time.monotonic(), {**updates, **self._draw(latest, None)}
-                yield updates
-        except FscilError:
-            yield {self._cancel: gr.Button(visible=False)}
-            raise
+        call.tab.cancelled, reported_at = False, 0.0
+        for share, study in run_study(method, [one for one in offered if one.name in usable], design):
+            latest, now = study or latest, time.monotonic()
+            if call.tab.cancelled:
+                yield {
+                    self.status: markup.hint("Cancelled. A cancelled run is not kept."),
+                    self._cancel: gr.Button(visible=False),
+                }
+                return
+            if latest and latest is not drawn and now - drawn_at > _SECONDS_PER_DRAWING:
+                drawn, drawn_at = latest, now
+                yield self._draw(latest, None)
+            if now - reported_at > _SECONDS_PER_DRAWING / 4:
+                reported_at = now
+                yield {self.status: markup.working(f"Running: {share:.0%}", share)}
         title = f"{count(len(usable), 'class')}, {ways}-way {shots}-shot" + "".join(
             f", no {part}" for part in design.off
         )
@@ -134,6 +134,10 @@ class ExperimentsTab:
             self._cancel: gr.Button(visible=False),
         }
         yield {**self._draw(latest, kept), **self.show(call), **done}
+
+    def _stop(self, call: Call) -> Updates:
+        call.tab.cancelled = True
+        return {}
 
     def _classes(self, call: Call, source: str) -> Generator[Updates, None, list[Lesson]]:
         if source == _OWN:

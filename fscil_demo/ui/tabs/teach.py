@@ -9,8 +9,7 @@ from fscil_demo import explain, limits
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import Example
 from fscil_demo.names import check_photo_count, clean_name
-from fscil_demo.photos import PhotoSource, is_stray_path
-from fscil_demo.shots import Teaching, features_of
+from fscil_demo.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.screen import Call, Screen, Updates, reported
 from fscil_demo.ui.tabs.describe import Describe
@@ -77,33 +76,26 @@ class TeachCard:
         """Fill the form with an example, and try its last photo."""
         call.visit.reading(len(example.demonstration))
         *shots, query = self._screen.services.camera.shots(example.demonstration)
-        call.tab.draft = {secrets.token_hex(4): shot for shot in shots}
+        call.tab.draft = {}
         form = {self.name: example.name, self.progress: markup.hint("Now press Teach.")}
-        filled = self._show_tray(call, example.name) | self._describe.cleared(call.tab, example.description) | form
+        filled = self._add(call, example.name, shots) | self._describe.cleared(call.tab, example.description) | form
         return filled | self._trying.ask(call, [query], only_mine)
 
     def _add_files(self, call: Call, name: str) -> Iterator[Updates]:
-        with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
-            yield from self._add(call, name, [upload.photo for upload in uploads if not is_stray_path(upload.name)])
+        """A bad file is named and left out. Nothing is taught yet, so the good ones can stay."""
+        room = limits.PHOTOS_PER_CLASS - len(call.tab.draft)
+        shots, problems = yield from self._screen.read_photos(call, self.progress, room)
+        yield self._add(call, name, shots) | {self.progress: problems}
 
     def _add_frames(self, call: Call, name: str) -> Iterator[Updates]:
-        yield from self._add(call, name, webcam_frames(call))
+        frames = webcam_frames(call)
+        check_photo_count(name or "The class", len(call.tab.draft) + len(frames))
+        shots = yield from self._screen.read(call, frames, self.progress, bulk=False)
+        yield self._add(call, name, shots) | {self.progress: ""}
 
-    def _add(self, call: Call, name: str, photos: Sequence[PhotoSource]) -> Iterator[Updates]:
-        """A bad file is named and left out. Nothing is taught yet, so the good ones can stay."""
-        check_photo_count(name or "The class", len(call.tab.draft) + len(photos))
-        call.visit.reading(len(photos))
-        problems = []
-        for number, photo in enumerate(photos, 1):
-            try:
-                call.tab.draft[secrets.token_hex(4)] = next(self._screen.services.camera.shots([photo]))
-            except FscilError as error:
-                problems.append(markup.notice("problem", str(error)))
-            if number % 16 == 0:
-                yield {
-                    self.progress: markup.working(f"Looking at photo {number} of {len(photos)}", number / len(photos))
-                }
-        yield self._show_tray(call, name) | {self.progress: "".join(problems[:10])}
+    def _add(self, call: Call, name: str, shots: Sequence[Shot]) -> Updates:
+        call.tab.draft |= {secrets.token_hex(8): shot for shot in shots}
+        return self._show_tray(call, name)
 
     def _discard(self, call: Call, name: str) -> Updates:
         call.tab.draft.pop(call.argument, None)
@@ -120,7 +112,7 @@ class TeachCard:
             for row, (key, shot) in enumerate(draft.items())
         )
         notes = explain.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
-        tray = markup.row(photos, "scroll") + "".join(markup.notice("warning", note) for note in notes)
+        tray = markup.row(photos, "scroll") + markup.notices("warning", notes)
         return {self._tray: tray if draft else "", self._shown: len(draft)}
 
     def _teach_form(self, call: Call, only_mine: bool, shown: int, name: str, *described: str) -> Iterator[Updates]:
@@ -129,7 +121,7 @@ class TeachCard:
             yield self._show_tray(call, "")
             raise FscilError("The server has restarted and no longer has these photos. Add them again.")
         name = clean_name(name or "")
-        teaching = Teaching(name, [*draft.values()], *self._describe.resolve(call.tab, *described))
+        teaching = Teaching(name, [*draft.values()], *call.tab.description_and_source(*described))
         done = yield from self._learn(call, [teaching], only_mine)
         added_meanwhile = {key: shot for key, shot in call.tab.draft.items() if key not in draft}
         cleared, call.tab.draft = self.cleared(call), added_meanwhile
@@ -145,7 +137,7 @@ class TeachCard:
         event, reports = yield from reported(lambda progress: call.workspace.teach(teachings, progress), self.progress)
         call.tab.focus = teachings[-1].name
         report = markup.notice("success", event.summary() + ".", markup.button("Undo", "undo", event.id, "small"))
-        report += "".join(markup.notice("warning", note) for note in notes[:10]) + markup.stages(reports, running=False)
+        report += markup.notices("warning", notes) + markup.stages(reports, running=False)
         return self._refresh(call, only_mine) | {self.progress: report}
 
     def _undo(self, call: Call, only_mine: bool) -> Updates:

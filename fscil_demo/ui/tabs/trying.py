@@ -3,13 +3,14 @@
 import base64
 import binascii
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import gradio as gr
 
 from fscil_demo import explain
 from fscil_demo.errors import FscilError
 from fscil_demo.names import count
-from fscil_demo.photos import PhotoFile, is_stray_path
+from fscil_demo.photos import PhotoFile
 from fscil_demo.recognizer import Prediction
 from fscil_demo.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
@@ -68,7 +69,7 @@ class TryCard:
             return {self.answer: _HINT, self._more: ""}
         answers, taught = self._predict(call, only_mine), {one.name for one in call.workspace.recognizer().taught}
         if tab.answers != (labels := [answer.label for answer in answers]) and not tab.live:
-            call.workspace.record_predictions([shot.file for shot in shots], answers)
+            call.visit.record(shots, answers)
         tab.answers = labels
         note = markup.hint("You have no classes yet, so the base classes answer.") if only_mine and not taught else ""
         if len(shots) > 1:
@@ -81,10 +82,10 @@ class TryCard:
 
     def _try(self, call: Call, only_mine: bool) -> Iterator[Updates]:
         call.tab.tried = []
-        with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
-            photos = [upload.photo for upload in uploads if not is_stray_path(upload.name)]
-            shots = yield from self._screen.read(call, photos, self.answer, bulk=True)
-        yield self.ask(call, shots, only_mine)
+        shots, problems = yield from self._screen.read_photos(call, self.answer, bulk=True)
+        shots[_TABLE_ROWS:] = [replace(shot, jpeg=b"") for shot in shots[_TABLE_ROWS:]]  # never shown
+        shown = self.ask(call, shots, only_mine)
+        yield shown | {self.answer: problems + shown[self.answer]}
         yield self._see.show_map(call)
 
     def _frame(self, call: Call, only_mine: bool) -> Updates:

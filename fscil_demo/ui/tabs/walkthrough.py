@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import gradio as gr
 
-from fscil_demo import explain, forgetting
-from fscil_demo.names import check_photo_count, clean_name, count
-from fscil_demo.photos import is_stray_path
+from fscil_demo import explain, forgetting, limits
+from fscil_demo.names import count
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.screen import Call, Screen, Updates
 from fscil_demo.walkthrough import Tour
@@ -56,11 +55,11 @@ class WalkthroughTab:
         return self._begin(call, call.tab.tour)
 
     def _own_photos(self, call: Call, name: str) -> Iterator[Updates]:
-        with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
-            photos = [upload.photo for upload in uploads if not is_stray_path(upload.name)]
-            check_photo_count(name := clean_name(name or "my thing"), len(photos))
-            shots = yield from self._screen.read(call, photos, self.status)
-        call.tab.tour = Tour.of(self._screen.services.method, name, "", shots)
+        shots, problems = yield from self._screen.read_photos(call, self.status, limits.PHOTOS_PER_CLASS)
+        if problems:
+            yield {self.status: problems}
+            return
+        call.tab.tour = Tour.of(self._screen.services.method, name or "my thing", "", shots)
         yield self._begin(call, call.tab.tour)
 
     def _begin(self, call: Call, tour: Tour) -> Updates:
