@@ -73,7 +73,7 @@ def command_line(inputs: Inputs) -> None:
     report("CLI: fscil predict, one photo", *medians(one, 3), beside="stock script")
     commands = {"enroll, 5 photos": ["enroll", "Rex", *small[:_SHOTS]], "--help": ["--help"], "history": ["history"]}
     for what, arguments in commands.items():
-        report(f"CLI: fscil {what}", *medians([lambda _, a=arguments: call(*FSCIL, *a)], 1, warm_up=False))  # type: ignore[misc]
+        report(f"CLI: fscil {what}", *medians([lambda _, a=arguments: call(*FSCIL, *a)], 1, warm_up=False))
 
 
 def _crowd(method: Method, jpeg: bytes, classes: int) -> Export:

@@ -68,7 +68,7 @@ def http(inputs: Inputs) -> None:
                 "HTTP: their longest wait during a 200-photo enrollment",
                 max(_rush(crowd, small[0])),
                 max(together),
-                "without",
+                beside="without",
             )
         for number in range(_WORKSPACES):
             visitor = Visitor(server.url, one.config)
@@ -90,11 +90,11 @@ def page(inputs: Inputs) -> None:
             expect(tab.locator("#map-note")).to_contain_text("UMAP", timeout=600_000)
             _settle(server)
             for what, files in (("a photo", inputs.small[::7]), ("a 12-megapixel JPEG", inputs.large * 3)):
-                (bare,) = medians([lambda n, f=files: model.predict(f[n])], _ROUNDS)  # type: ignore[misc]
+                (bare,) = medians([lambda n, f=files: model.predict(f[n])], _ROUNDS)
                 choose = lambda n, f=files: tab.locator("#photo input[type=file]").set_input_files(f[n])  # noqa: E731
                 answer, drawn = _waits(tab, "change", ["#answer .preview", _MAP], choose)
-                report(f"Page: try {what}, to the answer", answer, bare + empty, beside)
-                report(f"Page: try {what}, to the map", drawn, bare + empty, beside)
+                report(f"Page: try {what}, to the answer", answer, bare + empty, beside=beside)
+                report(f"Page: try {what}, to the map", drawn, bare + empty, beside=beside)
 
             def fill(number: int) -> None:
                 tab.locator("#photos input[type=file]").set_input_files(inputs.small[5 * number : 5 * number + 5])
@@ -103,13 +103,13 @@ def page(inputs: Inputs) -> None:
 
             (bare,) = medians([lambda _: Recognizer(model.method).enroll("Rex", inputs.small[:5])], 3)
             done, drawn = _waits(tab, "click", ["#progress .success", _MAP], lambda _: tab.click("#teach"), fill)
-            report("Page: Teach with 5 photos, to the result", done, bare + empty, beside)
-            report("Page: Teach with 5 photos, to the map", drawn, bare + empty, beside)
+            report("Page: Teach with 5 photos, to the result", done, bare + empty, beside=beside)
+            report("Page: Teach with 5 photos, to the map", drawn, bare + empty, beside=beside)
             for title, shown in (("Classes", ".class"), ("History", ".timeline"), ("Walkthrough", "#slide h2")):
                 report(
                     f"Page: open the {title} tab",
                     *_waits(tab, "click", [shown], lambda _, t=title: tab.get_by_role("tab", name=t).click(), rounds=0),
-                )  # type: ignore[misc]
+                )
             tab.get_by_role("tab", name="Experiments").click()
             tab.get_by_role("button", name="Run", exact=True).click()
             report(
@@ -122,8 +122,8 @@ def _waits(
     tab: Page,
     event: str,
     selectors: Sequence[str],
-    act: Callable[[int], object],
-    prepare: Callable[[int], object] = int,
+    act: Callable[..., object],
+    prepare: Callable[..., object] = int,
     rounds: int = _ROUNDS,
 ) -> list[float]:
     times = []

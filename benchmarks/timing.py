@@ -5,6 +5,7 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -45,14 +46,15 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def medians(works: Sequence[Callable[[int], object]], rounds: int, warm_up: bool = True) -> list[float]:
+def medians(works: Sequence[Callable[..., object]], rounds: int, warm_up: bool = True) -> list[float]:
     """Run the works in turn, each given the round's number. Returns each one's median time."""
-    times = [[seconds(lambda w=work, n=number: w(n)) for work in works] for number in range(rounds + warm_up)]  # type: ignore[misc]
+    times = [[seconds(partial(work, number)) for work in works] for number in range(rounds + warm_up)]
     return [statistics.median(each) for each in zip(*times[warm_up:], strict=True)]
 
 
-def report(what: str, ours: float, baseline: float | None = None, beside: str = "stock") -> None:
-    """Print one line of results."""
+def report(what: str, *times: float, beside: str = "stock") -> None:
+    """Print our time and, if there is one, the baseline's."""
+    ours, baseline = times[0], times[1] if len(times) > 1 else None
     line = f"{what:58}{1000 * ours:9.0f} ms"
     if baseline:
         ratio = (

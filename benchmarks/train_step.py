@@ -11,9 +11,7 @@ import torch
 
 from benchmarks.timing import seconds
 from fscil_demo.manifest import read_manifest
-from fscil_demo.model import networks
 from fscil_demo.model.device import choose_device
-from fscil_demo.model.text import TextTower
 from fscil_demo.paths import EMBEDDED_MODEL
 from trainer.config import PAPERS, LrtSettings
 from trainer.papers.loop import Loop, start_accelerator
@@ -29,19 +27,20 @@ def measure(plain: bool, batch: int, compiled: bool) -> str:
     device, encoders, generator = choose_device(), PAPERS["lrt"].encoders, torch.Generator().manual_seed(0)
     pixels = np.random.default_rng(0).integers(0, 256, (_CLASSES * _PHOTOS, 32, 32, 3), np.uint8)
     pictures = Pictures(pixels, torch.arange(len(pixels)).split(_PHOTOS), min_crop=1)
-    settings, names = LrtSettings(batch_size=batch, compile=compiled), read_manifest(EMBEDDED_MODEL).classes[:_CLASSES]
+    settings, names = (
+        LrtSettings(batch_size=batch, compile=compiled, precision="fp32" if plain else "auto"),
+        read_manifest(EMBEDDED_MODEL).classes[:_CLASSES],
+    )
     learner = LrtLearner(pictures, names, [""] * _CLASSES, encoders, settings).eval()
     torch.nn.init.normal_(learner.means)
     steps = (learner.step(views, generator, imagine=True) for views in learner.batches(generator))
     if plain:
-        clip = networks.load_clip(encoders.clip).requires_grad_(False).to(device)
-        learner.tower = TextTower(clip, networks.load_tokenizer(encoders.clip))
         learner.tower.trims = False
         learner.encoder.register_forward_pre_hook(lambda _, inputs: inputs[0].contiguous())
         optimiser = torch.optim.SGD(learner.to(device).parameters(), 1e-8, momentum=0.9, nesterov=True)
 
         def work() -> object:
-            loss = sum(learner(next(steps), torch.arange(batch)).values())
+            loss = torch.stack([*learner(next(steps), torch.arange(batch)).values()]).sum()
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

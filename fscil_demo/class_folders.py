@@ -14,7 +14,7 @@ from fscil_demo.zips import open_zip
 
 ClassFolders = dict[str, list[PhotoFile]]
 
-_SPLITS = {"train", "test", "val", "valid", "validation"}
+_SPLITS = {"train", "test", "val", "valid", "validation", "training", "testing"}
 
 
 def folder_class_name(folder: str) -> str:
@@ -31,9 +31,9 @@ def group_by_folder(files: Mapping[str, PhotoFile], where: str) -> ClassFolders:
     folders = {path: parts[:-1] for path, parts in paths.items() if parts and not is_stray_path(f"top/{path}")}
     if not folders:
         raise FscilError(f"{where} has no photos. It needs one folder of photos for each class.")
-    while all(len(parts) > 1 for parts in folders.values()):
+    while all(folders.values()):
         outer = {parts[0].casefold() for parts in folders.values()}
-        if len(outer) > 1 and not outer <= _SPLITS:
+        if not (outer <= _SPLITS if len(outer) > 1 else min(map(len, folders.values())) > 1):
             break
         folders = {path: parts[1:] for path, parts in folders.items()}
     names: dict[str, str] = {}

@@ -21,6 +21,7 @@ from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.shelf import Shelf, workspace_name
 
 if TYPE_CHECKING:
+    from fscil_demo.exports import Export
     from fscil_demo.photos import PhotoSource
     from fscil_demo.workspace import Workspace
 
@@ -189,7 +190,7 @@ def export(file: Path, model: Path, workspace: str | None) -> None:
 
     if os.path.isfile(file) and file.stat().st_size and not is_export(file):
         raise FscilError(f"{file} exists and is not an export. Choose another name.")
-    exported = _open(model, workspace).export()
+    exported = _export(model, workspace)
     exported.write(file)
     click.echo(f"Exported {count(len(exported.classes), 'class')} to {click.format_filename(file)}")
 
@@ -248,9 +249,7 @@ def deploy(
 
     if bucket is not None:
         check_hub_name(bucket, "bucket")
-    start = _open(model, workspace).export() if workspace else None
-    if start and not start.classes:
-        raise FscilError(f'The workspace "{workspace}" has no classes. `fscil workspaces` lists the others.')
+    start = _export(model, workspace) if workspace else None
     described = Space(space, hardware, model, load_packs(examples), start)
     with tempfile.TemporaryDirectory() as scratch:
         described.write(dry_run or Path(scratch))
@@ -272,11 +271,18 @@ def history(as_json: bool, workspace: str | None) -> None:
 
 
 def _open(model: Path, workspace: str | None) -> "Workspace":
-    from fscil_demo.recognizer import Recognizer
+    from fscil_demo.model.methods import load_method
     from fscil_demo.workspace import Workspace
 
     shelf = Shelf(History())
-    return Workspace(Recognizer.load(model).method, shelf, workspace or shelf.current())
+    return Workspace(load_method(model), shelf, workspace or shelf.current())
+
+
+def _export(model: Path, workspace: str | None) -> "Export":
+    exported = _open(model, workspace).export()
+    if not exported.classes:  # most likely a mistyped name, which must not replace a good export
+        raise FscilError(f'The workspace "{exported.name}" has no classes. `fscil workspaces` lists the others.')
+    return exported
 
 
 def _teach(

@@ -14,6 +14,7 @@ EXPERIMENT_SEEDS = 20
 
 # Only where others can reach the app. The owner's data has no quota and never expires.
 VISITOR_UPLOAD_BYTES = 256 * 2**20  # one file
+VISITOR_UPLOAD_RATE = 2 * 2**30  # bytes in UPLOAD_MINUTES
 VISITOR_PHOTOS_PER_REQUEST = 2_000
 VISITOR_STORED_BYTES = 512 * 2**20
 VISITOR_ANSWERS = 10_000  # kept in a workspace's history
@@ -22,7 +23,7 @@ VISITOR_REQUESTS_PER_MINUTE = 1_200
 VISITOR_PHOTOS_PER_MINUTE = 4_000
 VISITOR_IDLE_DAYS = 30
 ALL_STORED_BYTES = 16 * 2**30
-ALL_UPLOAD_BYTES = 8 * 2**30  # waiting on the disk
+ALL_UPLOAD_RATE = 8 * 2**30
 ALL_REQUESTS_PER_MINUTE = 30_000
 ALL_PHOTOS_PER_MINUTE = 20_000
 UPLOAD_MINUTES = 10  # how long an upload or a download may wait on the disk

@@ -9,10 +9,9 @@ import torch
 from torch import Tensor
 
 from fscil_demo.errors import FscilError
-from fscil_demo.model.base import BaseModel
 from fscil_demo.model.encoders import BATCH
 from fscil_demo.model.method import Classifier, Method, Progress, Stage, Taught, Verdict, no_progress
-from fscil_demo.model.methods import method_for
+from fscil_demo.model.methods import load_method, method_for
 from fscil_demo.names import check_class_count, check_photo_count, clean_description, clean_name, name_key
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.photos import Photos, as_list, load_photos
@@ -58,11 +57,11 @@ class Recognizer:
         """Open the embedded base model, the one in the folder ``path``, or the exported workspace in that file."""
         place = EMBEDDED_MODEL if path is None else Path(os.path.expanduser(path))
         if not os.path.isfile(place) and place.suffix.lower() != ".zip":
-            return cls(method_for(BaseModel.load(place)))
+            return cls(load_method(place))
         from fscil_demo.exports import read_export
 
         export = read_export(place)
-        method = method_for(export.base or BaseModel.load(EMBEDDED_MODEL))
+        method = method_for(export.base) if export.base else load_method(EMBEDDED_MODEL)
         return cls(method, export.taught_for(method))
 
     @property

@@ -178,7 +178,8 @@ class Workspace:
             if state.classes:
                 raise FscilError(f'The workspace "{self.name}" has classes already. Import into a new one.')
             for one in export.classes:
-                state.classes[one.key] = replace(one, photos=state.keep_photos([export.jpegs[p] for p in one.photos]))
+                photos = state.keep_photos([export.jpegs[photo] for photo in one.photos])
+                state.classes[one.key] = replace(one, id=None, lineage=None, photos=photos)
             state.recognizer = Recognizer(self.method, taught)
             return Event("import", export.name, len(export.jpegs))
 

@@ -9,10 +9,16 @@ from types import SimpleNamespace
 import pytest
 from gradio_client import Client, handle_file
 from gradio_client.exceptions import AppError
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
+from starlette.testclient import TestClient
 
 from benchmarks.client import RefusedError, Visitor
 from fscil_demo import FscilError, limits
 from fscil_demo.history import History
+from fscil_demo.ui.gate import Gate
 from fscil_demo.ui.transfers import Transfers
 from fscil_demo.ui.visitors import Visitors
 from tests import wikipedia_stand_in
@@ -159,6 +165,23 @@ def test_each_quota_stops_a_visitor_and_never_the_owner(method, home, monkeypatc
     with pytest.raises(FscilError, match=message):
         use(public=True)
     use(public=False)
+
+
+def test_one_address_s_uploads_are_capped_without_stopping_another_s(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "VISITOR_UPLOAD_RATE", 100_000)
+
+    async def swallow(request):
+        return PlainTextResponse(str(len(await request.body())))
+
+    routes, gate = (
+        [Route("/gradio_api/upload", swallow, methods=["POST"])],
+        Middleware(Gate, Transfers(tmp_path, 1), True),
+    )
+    client = TestClient(Starlette(routes=routes, middleware=[gate]))
+
+    sent = [client.post("/gradio_api/upload", content=bytes(60_000), headers={"x-forwarded-for": who}) for who in "aab"]
+
+    assert [reply.status_code for reply in sent] == [200, 429, 200]
 
 
 def test_files_that_wait_too_long_are_deleted(tmp_path):

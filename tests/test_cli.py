@@ -56,6 +56,8 @@ def test_an_import_becomes_the_current_workspace_and_overwrites_nothing(fscil, f
 
     assert fscil("predict", files[3], "--json").stdout == before
     assert "has classes already" in fscil("import", tmp_path / "mine.zip", "--workspace", "default").stderr
+    assert "has no classes" in fscil("export", tmp_path / "mine.zip", "--workspace", "defualt").stderr
+    assert "No base model" in run(main, "predict", files[3], "--model", tmp_path / "mine.zip").stderr
     assert "not an export" in fscil("export", files[0]).stderr
     assert fscil("workspaces", "Default").stdout.splitlines() == ["default", "default 2"]
     assert "later" in fscil("classes").stdout

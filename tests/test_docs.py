@@ -36,7 +36,11 @@ def test_the_python_example_runs(page, monkeypatch):
 @pytest.mark.weights
 @pytest.mark.parametrize(
     ("page", "expected"),
-    [("guide.md", "zorblet-4.jpg: Zorblet"), ("presenting.md", "zorblet-4.jpg: none"), ("deployment.md", "Wrote space")],
+    [
+        ("guide.md", "zorblet-4.jpg: Zorblet"),
+        ("presenting.md", "zorblet-4.jpg: none"),
+        ("deployment.md", "Wrote space"),
+    ],
 )
 def test_a_guide_s_commands_run(page, expected, home, tmp_path, monkeypatch):
     (tmp_path / "assets").symlink_to(ROOT / "assets")

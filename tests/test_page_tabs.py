@@ -42,6 +42,20 @@ def test_a_class_is_renamed_trimmed_added_to_removed_and_brought_back(page, tmp_
     expect(status).to_have_text("Removed Max.")
 
 
+def test_a_removed_class_s_photos_can_be_deleted_from_the_timeline(page, tmp_path):
+    teach(page, "Rex", write_photos(tmp_path, YELLOW))
+    open_tab(page, "Classes")
+    press(page, "Remove", "#classes")
+    expect(page.locator("#classes")).to_contain_text("Nothing yet")
+
+    open_tab(page, "History")
+    expect(page.locator(".timeline img")).to_have_count(6)
+    press(page, "Delete for good", "#history")
+    press(page, "Press again")
+
+    expect(page.locator(".timeline img")).to_have_count(0)
+
+
 def test_the_timeline_goes_back_and_workspaces_are_separate(page, tmp_path):
     teach(page, "Rex", write_photos(tmp_path / "rex", YELLOW))
     teach(page, "Fido", write_photos(tmp_path / "fido", CYAN))
@@ -120,6 +134,14 @@ def test_an_experiment_streams_serves_others_meanwhile_is_kept_and_can_be_cancel
     assert [sum(row) for row in study["confusion"]] == [2 * 5] * 10
     with download(page, "Download CSV").open(encoding="utf-8-sig") as file:
         assert len(list(csv.DictReader(file))) == 4 * 2 * 3
+
+    open_tab(page, "History")
+    press(page, "Delete everything")
+    press(page, "All workspaces? Press again")
+    expect(page.locator("#history-status")).to_contain_text("Deleted")
+    open_tab(page, "Experiments")
+    expect(page.locator("#study")).to_contain_text("Choose some classes")
+    expect(page.locator("#charts .js-plotly-plot:visible")).to_have_count(0)
 
 
 def test_the_walkthrough_runs_on_one_s_own_photos_and_leaves_the_workspace_alone(page, tmp_path):

@@ -109,6 +109,8 @@ def test_an_altered_export_is_refused(exported, change, message):
         (["Rex/1.png", "Rex/2.png"], {"Rex": 2}),
         (["Rex/1.png", "cover.png"], "cover.png in set.zip is in no class"),
         (["pets/Rex/1.png", "pets/Fido/1.png", "pets/cover.png"], "pets/cover.png in set.zip is in no class"),
+        (["train/cat/1.png", "train/dog/1.png", "test/1.png"], "test/1.png in set.zip is in no class"),
+        (["train/1.png", "plane/1.png"], {"plane": 1, "train": 1}),
         (["notes.txt"], "has no photos"),
     ],
 )

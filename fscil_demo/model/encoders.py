@@ -72,10 +72,13 @@ def load_towers(names: EncoderNames, place: Place | None = None) -> tuple[ImageT
         return tuple(_load_tower(kind, name, place or choose_place()) for kind, name in encoders)
 
 
-def load_text(clip: str) -> TextTower:
-    """Return an open_clip model's text tower."""
+def load_text(clip: str, float32: bool = False) -> TextTower:
+    """Return an open_clip model's text tower. It is never in float16, where prompts' gradients would vanish."""
+    place = choose_place()
     with _LOADING_TEXT:
-        return _load_text(clip)
+        return _load_text(
+            clip, Place(place.device, torch.float32 if float32 or place.dtype == torch.float16 else place.dtype)
+        )
 
 
 @functools.cache
@@ -90,10 +93,10 @@ def _load_tower(kind: str, name: str, place: Place) -> ImageTower:
 
 
 @functools.cache
-def _load_text(clip: str) -> TextTower:
+def _load_text(clip: str, place: Place) -> TextTower:
     model = _networks().load_clip(clip)
     del model.visual
-    return TextTower(_frozen(model, choose_place()), _networks().load_tokenizer(clip))
+    return TextTower(_frozen(model, place), _networks().load_tokenizer(clip))
 
 
 def _networks() -> ModuleType:

@@ -1,5 +1,8 @@
 """The methods by name."""
 
+import os
+from pathlib import Path
+
 from fscil_demo.errors import FscilError
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import Bimc, Means, ZeroShot
@@ -18,6 +21,11 @@ METHODS: dict[str, type[Method]] = {
     "zero-shot": ZeroShot,
     "bimc": Bimc,
 }
+
+
+def load_method(folder: Path) -> Method:
+    """Return the method of the base model in this folder."""
+    return method_for(BaseModel.load(Path(os.path.expanduser(folder))))
 
 
 def method_for(base: BaseModel) -> Method:

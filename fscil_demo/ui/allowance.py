@@ -10,7 +10,7 @@ class Allowance:
     def __init__(self, amount: float, seconds: float = 60) -> None:
         self._cost, self._seconds = seconds / amount, seconds
         self._full_at: dict[str, float] = {}
-        self._lock = threading.Lock()
+        self._lock, self._tidied = threading.Lock(), time.monotonic()
 
     def take(self, amount: float = 1, key: str = "") -> bool:
         """Take this much if it is there."""
@@ -19,10 +19,7 @@ class Allowance:
             full_at = max(now, self._full_at.get(key, now)) + amount * self._cost
             if full_at - now > self._seconds * (1 + 1e-9):
                 return False
+            if now > self._tidied + self._seconds:  # a bucket that is full again needs no entry
+                self._full_at, self._tidied = {other: at for other, at in self._full_at.items() if at > now}, now
             self._full_at[key] = full_at
             return True
-
-    def tidy(self) -> None:
-        """Forget the buckets that are full again."""
-        with self._lock:
-            self._full_at = {key: at for key, at in self._full_at.items() if at > time.monotonic()}

@@ -25,9 +25,9 @@ class Gate:
     """Closes the routes that the app does not need, and bounds what a request may carry."""
 
     def __init__(self, app: ASGIApp, transfers: Transfers, public: bool) -> None:
-        self._app, self._transfers = app, transfers
-        # A full bucket and one refill are the most that can be waiting at any time.
-        self._uploads = Allowance(limits.ALL_UPLOAD_BYTES / 2, 60 * (limits.UPLOAD_MINUTES + 1)) if public else None
+        self._app, self._transfers, self._public = app, transfers, public
+        rates = (limits.VISITOR_UPLOAD_RATE, limits.ALL_UPLOAD_RATE)
+        self._own, self._shared = (Allowance(size, 60 * limits.UPLOAD_MINUTES) for size in rates)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass a request on, or refuse it."""
@@ -37,18 +37,22 @@ class Gate:
                 if is_api and not _NEEDED.fullmatch(route):
                     raise HTTPException(403, "This app does not serve that.")
                 if route.rstrip("/") == "upload":
-                    receive = self._metered(receive)
+                    receive = self._metered(Request(scope, receive)) if self._public else receive
                 elif scope["method"] == "POST":
                     receive = await self._checked(scope, receive)
             except HTTPException as refusal:
                 return await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, send)
         await self._app(scope, receive, send)
 
-    def _metered(self, receive: Receive) -> Receive:
+    def _metered(self, request: Request) -> Receive:
+        """An upload carries no token, so here a visitor is an address."""
+        address = request.headers.get("x-forwarded-for") or (request.client.host if request.client else "")
+
         async def metered() -> Message:
-            message = await receive()
-            if self._uploads and not self._uploads.take(max(_LEAST_UPLOAD, len(message.get("body", b"")))):
-                raise HTTPException(429, "This server has had too many uploads. Try again in a few minutes.")
+            message = await request.receive()
+            size = max(_LEAST_UPLOAD, len(message.get("body", b"")))
+            if not self._own.take(size, address[:200]) or not self._shared.take(size):
+                raise HTTPException(429, "That is too much to upload at once. Try again in a few minutes.")
             return message
 
         return metered

@@ -17,6 +17,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.examples import load_packs
 from fscil_demo.exports import read_export
 from fscil_demo.history import History
+from fscil_demo.model.methods import load_method
 from fscil_demo.paths import cache_folder
 from fscil_demo.recognizer import Recognizer
 from fscil_demo.shots import Camera
@@ -56,7 +57,7 @@ def run(
     on_space = bool(os.environ.get("SPACE_ID"))
     host = host or ("0.0.0.0" if on_space else "127.0.0.1")
     public = on_space or share or not is_loopback(host)
-    recognizer, packs = Recognizer.load(model), load_packs(examples)
+    recognizer, packs = Recognizer(load_method(model)), load_packs(examples)
     method = recognizer.method
     visitors = Visitors(method, History(), public, read_export(start_from) if start_from else None)
     transfers = Transfers(cache_folder() / "transfers", limits.VISITOR_UPLOAD_BYTES if public else limits.ZIP_BYTES)

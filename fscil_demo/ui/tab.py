@@ -20,7 +20,8 @@ class Tab:
     live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
     focus: str = ""  # the class that the map and the graph explain
     uploaded: list[Lesson] = field(default_factory=list)  # classes for an experiment
-    cancelled: bool = False  # whether its running experiment should stop
+    running: bool = False  # its experiment goes on for as long as this is true
+    study: int | None = None  # the experiment whose results are shown
     tour: Tour | None = None
     tour_step: int = 0
 

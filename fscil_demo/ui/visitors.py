@@ -1,5 +1,6 @@
 """Which workspaces a request may use, and how much of the server."""
 
+import contextlib
 import functools
 import hashlib
 import ipaddress
@@ -123,8 +124,10 @@ class Visitors:
             and visit.workspace.name == DEFAULT
             and not self.history.revision(shelf.address(DEFAULT))
         ):
-            visit.storing(len(self._start.jpegs))
-            visit.workspace.adopt(self._start)
+            with contextlib.suppress(FscilError):  # no room, or another of their requests came first
+                visit.storing(len(self._start.jpegs))
+                self.spend("photos", owner, min(len(self._start.jpegs), limits.VISITOR_PHOTOS_PER_REQUEST))
+                visit.workspace.adopt(self._start)
         return visit
 
     def open(self, owner: str, name: str) -> Workspace:
@@ -149,8 +152,6 @@ class Visitors:
     def tidy(self) -> None:
         """Delete the workspaces of visitors who have long been away, and the oldest of very many answers."""
         expire_visitors(self.history, limits.VISITOR_IDLE_DAYS * 86_400, limits.VISITOR_ANSWERS)
-        for own, _ in self._allowances.values():
-            own.tidy()
 
     def _is_owner(self, request: gr.Request) -> bool:
         """A request that came through a tunnel, a proxy or another site's page is a visitor's, even on loopback."""

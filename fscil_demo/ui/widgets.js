@@ -2,12 +2,18 @@
 window.fscil = (() => {
   const UPLOADS_AT_ONCE = 4, FRAME_SIDE = 384, BURST_SHOTS = 5, BURST_MS = 500, FRAME_MS = 120;
   const waiting = {}; // for each widget, those who wait for the server to finish with its event
-  let sending = Promise.resolve(), pasteTarget = null;
+  const sending = {}; // for each widget, the work that it has under way
+  let pasteTarget = null;
   const pause = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
   // Resolves when the handler has run, so that the next event is never sent on top of this one.
   const ask = (name, send) => new Promise((resolve) => { (waiting[name] ??= []).push(resolve); send(); });
   const answered = (name) => waiting[name]?.shift()?.();
+
+  function enqueue(name, element, work) {
+    const over = () => { element.querySelector(".status").textContent = ""; };
+    sending[name] = (sending[name] ?? Promise.resolve()).then(work).then(over, over);
+  }
 
   function buttons(element, trigger) {
     const press = (button) => {
@@ -64,9 +70,8 @@ window.fscil = (() => {
       await Promise.all(Array.from({ length: UPLOADS_AT_ONCE }, work));
       say("Reading…");
       await ask(name, () => trigger("upload", { files }));
-      say("");
     }
-    const send = (named) => { if (named.length) sending = sending.then(() => deliver(named)).catch(() => say("")); };
+    const send = (named) => { if (named.length) enqueue(name, element, () => deliver(named)); };
     element.sendFiles = (files) => send([...files].map((file) => [file.webkitRelativePath || file.name, file]));
     element.addEventListener("change", (event) => { element.sendFiles(event.target.files); event.target.value = ""; });
     element.addEventListener("dragover", (event) => { event.preventDefault(); element.classList.add("over"); });
@@ -134,15 +139,14 @@ window.fscil = (() => {
         if (frames.length < BURST_SHOTS) await pause(BURST_MS);
       }
       await ask(name, () => trigger("input", { frames }));
-      part(".status").textContent = "";
     }
     element.addEventListener("click", (event) => {
       const action = event.target.dataset.camera;
       if (action === "start" && !stream) start();
       if (action === "stop") stop();
-      if (action === "burst") sending = sending.then(burst);
+      if (action === "burst") enqueue(name, element, burst);
     });
   }
 
-  return { buttons, dropZone, camera, answered, idle: () => sending };
+  return { buttons, dropZone, camera, answered, idle: (...names) => Promise.all(names.map((name) => sending[name])) };
 })();

@@ -85,7 +85,7 @@ class Learner(nn.Module, ABC):
 
     def forward(self, step: Step, rows: Tensor) -> dict[str, Tensor]:
         """Return the step's losses. They go through here so that mixed precision and other processes see them."""
-        return step.losses(rows)
+        return step.losses(rows.cpu())  # with several GPUs, the wrapper has moved them
 
     def pixels(self, views: Views) -> Tensor:
         """Return the views at the encoder's size."""

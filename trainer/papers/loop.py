@@ -86,7 +86,9 @@ class Loop:
             if trained := [parameter for parameter in group.parameters if parameter.requires_grad]:
                 sgd = partial(torch.optim.SGD, momentum=settings.momentum, nesterov=True)
                 make: Any = sgd if group.optimiser == "sgd" else torch.optim.AdamW
-                optimisers.append(make(trained, group.rate, weight_decay=settings.weight_decay, fused=True))
+                # If the scaler skips its first step, fused SGD goes on with uninitialised momentum.
+                fused = make is not sgd or not self._scaler.is_enabled()
+                optimisers.append(make(trained, group.rate, weight_decay=settings.weight_decay, fused=fused))
         return optimisers
 
     def gradients(self, step: Step) -> dict[str, float]:

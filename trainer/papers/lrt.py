@@ -36,7 +36,7 @@ class LrtLearner(Learner):
         settings: LrtSettings,
     ) -> None:
         super().__init__(pictures, settings)
-        self.names, self.settings, self.tower = names, settings, load_text(encoders.clip)
+        self.names, self.settings, self.tower = names, settings, load_text(encoders.clip, settings.precision == "fp32")
         self.encoder = encoder = clip_image_encoder(encoders.clip, settings.image_size)
         self.size = encoder.size
         encoder.requires_grad_(settings.encoder_rate > 0)

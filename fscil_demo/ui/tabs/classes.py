@@ -41,7 +41,7 @@ class ClassesTab:
         on("remove", lambda call: call.workspace.remove(call.argument))
         on("erase", self._erase)
         on("undo", lambda call: call.workspace.undo(call.number), self.status)
-        screen.on([self.search.input], self.show, [self.search], self.outputs, self.status, trigger_mode="always_last")
+        screen.on([self.search.change], self.show, [self.search], self.outputs, self.status, trigger_mode="always_last")
         screen.on([widgets.action(own, "all")], self._only, [], [*self.outputs, self.search], self.status)
         screen.on([widgets.action(own, "add")], self._add, [], [tabs, form_name], self.status)
         screen.on([widgets.action(own, "map")], self._on_map, [], [tabs], self.status)

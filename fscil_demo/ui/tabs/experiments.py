@@ -71,21 +71,24 @@ class ExperimentsTab:
                     self._charts = [
                         gr.Plot(show_label=False, container=False, min_width=300, visible=False) for _ in range(4)
                     ]
-        self._cancel, self.outputs = cancel, [self._past]
         results = [self._summary, *self._charts]
+        self._cancel, self.outputs = cancel, [self._past, *results]
         inputs = [self._source, ways, shots, seeds, on, baselines]
         screen.on([run.click], self._run, inputs, [*results, self._past, cancel], self.status, concurrency_limit=2)
-        screen.on([cancel.click], self._stop, [], [], self.status)
+        screen.on([cancel.click], self._stop, [], [cancel], self.status)
         screen.on_files(drop, "upload", self._upload, [], [self._source], self.status, concurrency_limit=2)
         screen.on([widgets.action(self._past, "show")], self._recall, [], results, self.status)
         screen.on([widgets.action(self._summary, "csv")], self._csv, [], [screen.download], self.status)
         screen.on([widgets.action(self._summary, "json")], self._json, [], [screen.download], self.status)
 
     def show(self, call: Call) -> Updates:
-        """Return the list of earlier runs."""
+        """Return the list of earlier runs, and take down results that are another workspace's or were deleted."""
         events = call.workspace.history.events(call.workspace.address, _LISTED, "kind = 'experiment'")
         buttons = [markup.button(event.name or "", "show", event.id, "small") for event in events]
-        return {self._past: "<h4>Earlier runs</h4>" + markup.row(buttons) if events else ""}
+        past: Updates = {self._past: "<h4>Earlier runs</h4>" + markup.row(buttons) if events else ""}
+        if call.tab.running or call.tab.study in [event.id for event in events]:
+            return past
+        return past | {self._summary: _HINT} | {chart: gr.Plot(visible=False) for chart in self._charts}
 
     def _upload(self, call: Call) -> Iterator[Updates]:
         classes = yield from self._screen.read_class_folders(call, self.status)
@@ -108,10 +111,10 @@ class ExperimentsTab:
         call.visit.reading(min(len(usable) * seeds * shots, limits.VISITOR_PHOTOS_PER_REQUEST))
         yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
         latest, drawn, drawn_at = dict[str, Any](), dict[str, Any](), 0.0
-        call.tab.cancelled, reported_at = False, 0.0
+        call.tab.running, reported_at = True, 0.0
         for share, study in run_study(method, [one for one in offered if one.name in usable], design):
             latest, now = study or latest, time.monotonic()
-            if call.tab.cancelled:
+            if not call.tab.running:
                 yield {
                     self.status: markup.hint("Cancelled. A cancelled run is not kept."),
                     self._cancel: gr.Button(visible=False),
@@ -126,7 +129,8 @@ class ExperimentsTab:
         title = f"{count(len(usable), 'class')}, {ways}-way {shots}-shot" + "".join(
             f", no {part}" for part in design.off
         )
-        kept = call.workspace.record([Event("experiment", title, detail=json.dumps(latest))])
+        call.tab.running = False
+        kept = call.tab.study = call.workspace.record([Event("experiment", title, detail=json.dumps(latest))])
         left_out = [one.name for one in offered if one.name not in usable]
         note = f" Left out, as base classes or for too few photos: {', '.join(left_out[:20])}." if left_out else ""
         done = {
@@ -136,8 +140,8 @@ class ExperimentsTab:
         yield {**self._draw(latest, kept), **self.show(call), **done}
 
     def _stop(self, call: Call) -> Updates:
-        call.tab.cancelled = True
-        return {}
+        call.tab.running = False
+        return {self._cancel: gr.Button(visible=False)}
 
     def _classes(self, call: Call, source: str) -> Generator[Updates, None, list[Lesson]]:
         if source == _OWN:
@@ -178,6 +182,7 @@ class ExperimentsTab:
         return plots | {self._summary: summary + markup.row(notes)}
 
     def _recall(self, call: Call) -> Updates:
+        call.tab.study = call.number
         return self._draw(_stored(call), call.number)
 
     def _csv(self, call: Call) -> Updates:

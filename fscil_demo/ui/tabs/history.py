@@ -8,7 +8,7 @@ import gradio as gr
 
 from fscil_demo.errors import FscilError
 from fscil_demo.exports import read_export
-from fscil_demo.names import count
+from fscil_demo.names import count, name_key
 from fscil_demo.records import Event
 from fscil_demo.schema import IS_CHANGE
 from fscil_demo.ui import markup, widgets
@@ -27,7 +27,7 @@ class HistoryTab:
         with gr.Row():
             with gr.Column(scale=3, min_width=300, elem_classes="card"):
                 widgets.heading("Timeline")
-                self._timeline = widgets.panel("history", "back", "undo", "older")
+                self._timeline = widgets.panel("history", "back", "undo", "older", "erase")
             with gr.Column(scale=2, min_width=300, elem_classes="card"):
                 widgets.heading("Workspaces")
                 self._shelf = widgets.panel("workspaces", "open", "export", "delete", "wipe")
@@ -38,6 +38,7 @@ class HistoryTab:
         for widget, name, handler, more in (
             (self._timeline, "back", self._back, []),
             (self._timeline, "undo", self._undo, []),
+            (self._timeline, "erase", self._erase, []),
             (self._timeline, "older", self._older, []),
             (self._shelf, "open", self._open, []),
             (self._shelf, "export", self.export, [screen.download]),
@@ -90,6 +91,8 @@ class HistoryTab:
         tool = markup.button("Go back to here", "back", event.id, "small") if event.kept else ""
         if latest:
             tool = markup.button("Undo", "undo", event.id, "small") if event.undo_to is not None else ""
+        if event.kind == "retire" and photos and name_key(event.name or "") not in call.workspace.state().classes:
+            tool += markup.button("Delete for good", "erase", event.name, "small danger", sure="Press again")
         time = f"<time>{datetime.fromisoformat(event.time).astimezone():%d %b %H:%M %Z}</time>"
         thumbnails = markup.row(markup.photo(jpeg, style="small") for jpeg in photos)
         what = markup.name(event.summary(with_accuracy=False))
@@ -100,6 +103,11 @@ class HistoryTab:
 
     def _undo(self, call: Call) -> Updates:
         return self._done(call, call.workspace.undo(call.number).summary())
+
+    def _erase(self, call: Call) -> Updates:
+        if name_key(call.argument) in call.workspace.state().classes:
+            raise FscilError(f'"{call.argument}" is a class again. Delete it in the Classes tab.')
+        return self._done(call, call.workspace.erase(call.argument).summary())
 
     def _older(self, call: Call) -> Updates:
         return self.show(call, call.number)
@@ -121,6 +129,7 @@ class HistoryTab:
         yield self._switch(call, workspace.name, f"{workspace.adopt(export).summary()}. ")
 
     def _delete(self, call: Call) -> Updates:
+        call.tab.running = False
         call.visit.shelf.delete(call.workspace.name)
         self._screen.services.transfers.forget(call.visit.shelf.owner)
         return self._switch(call, call.visit.shelf.current(), f'Deleted "{call.workspace.name}". ')

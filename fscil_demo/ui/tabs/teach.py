@@ -15,7 +15,7 @@ from fscil_demo.ui.screen import Call, Screen, Updates, reported
 from fscil_demo.ui.tabs.describe import Describe
 from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
 
-_AFTER_UPLOADS = "async (...inputs) => { await fscil.idle(); return inputs; }"
+_AFTER_UPLOADS = "async (...inputs) => { await fscil.idle('photos', 'burst'); return inputs; }"
 
 
 class TeachCard:

@@ -42,7 +42,7 @@ class TryCard:
         self._drop = widgets.drop_zone("photo", prompt, screen.services.upload_limits)
         self._webcam = widgets.webcam("live", live=True)
         self.answer = widgets.panel("answer", "correct", "why", "csv", value=_HINT)
-        self._more = widgets.panel("why", "correct")
+        self._more = widgets.panel("why")
         self.only_mine = gr.Checkbox(label="Answer only with my classes", container=False, elem_id="only-mine")
         self.outputs = [self.answer, self._more]
 
@@ -54,7 +54,7 @@ class TryCard:
         screen.on([self.only_mine.input], self._again, mine, [*self.outputs, *see.map_outputs], self.answer)
         screen.on([widgets.action(self.answer, "why")], self._why, mine, [], self._more)
         screen.on([widgets.action(self.answer, "csv")], self._csv, mine, [screen.download], self._more)
-        corrections = [widgets.action(each, "correct") for each in self.outputs]
+        corrections = [widgets.action(self.answer, "correct")]
         screen.on(corrections, self._correct, mine, [*self.outputs, *see.outputs, *screen.header_outputs], self._more)
 
     def ask(self, call: Call, shots: Sequence[Shot], only_mine: bool) -> Updates:
