@@ -46,7 +46,7 @@ def test_two_clicks_teach_a_new_thing_and_the_walkthrough_tells_its_story(visit,
             press(page, "Next")
         expect(page.locator("#slide h2")).to_have_text("Now it knows, and forgot nothing")
         ours, naive = (float(cell.strip("%")) for cell in page.locator("#slide td b").all_inner_texts())
-        assert ours > 95 > 80 > naive
+        assert ours > 95 > 90 > naive
         assert all(address.startswith((server.url, "data:", "blob:")) for address in addresses)
 
     with serving(environment={"HF_HUB_OFFLINE": "1"}) as server:

@@ -17,6 +17,7 @@ from fscil_demo.manifest import LOCAL, EncoderNames
 from fscil_demo.model.weights import weights_file
 
 TIMM_SIZE = 224
+_TOKENIZER_FILES = ("open_clip_config.json", "tokenizer.json", "tokenizer_config.json")
 
 
 class ImageEncoder(nn.Module):
@@ -60,8 +61,13 @@ def load_clip(name: str, **options: Any) -> Any:
 
 def load_tokenizer(name: str) -> Any:
     """Return an open_clip model's tokenizer."""
+    source = name if name.startswith(LOCAL) else name.partition("/")[0]
+    if source != name and open_clip.get_model_config(source)["text_cfg"].get("hf_tokenizer_name"):
+        # From a folder, since `transformers` would ask the Hub for files that these repositories lack.
+        files = [weights_file(clip_repository(name), file) for file in _TOKENIZER_FILES]
+        source = LOCAL + str(files[0].parent)
     with _building(name):
-        return open_clip.get_tokenizer(name if name.startswith(LOCAL) else name.partition("/")[0])
+        return open_clip.get_tokenizer(source)
 
 
 def clip_image_encoder(name: str, size: int | None = None) -> ImageEncoder:
