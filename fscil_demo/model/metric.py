@@ -30,4 +30,6 @@ class Metric:
         freedom = len(deviations) - len(classes)
         if not freedom:
             return self
-        return Metric((BASE_PHOTOS * self._covariance + deviations.T @ deviations) / (BASE_PHOTOS + freedom))
+        adapted = Metric((BASE_PHOTOS * self._covariance + deviations.T @ deviations) / (BASE_PHOTOS + freedom))
+        del adapted._covariance  # it is not adapted further, and every open workspace holds one
+        return adapted

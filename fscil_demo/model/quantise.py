@@ -5,6 +5,7 @@ It runs in a process of its own, which takes the conversion's memory with it whe
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
@@ -32,6 +33,7 @@ _CALIBRATION_PHOTOS = "*/*[12].jpg"
 def convert(kind: str, name: str, bits: int, target: Path) -> None:
     """Write the encoder for one photo at a time, so that no photo's scales depend on another's."""
     encoder = networks.image_encoder(kind, name)
+    _drop_idle_work(encoder)
     pixels = to_pixels(load_photos(sorted(EXAMPLES.glob(_CALIBRATION_PHOTOS))), encoder.size).contiguous()
     with tempfile.TemporaryDirectory() as folder:
         model = _exported(encoder, pixels[:1], Path(folder))
@@ -53,6 +55,19 @@ def convert(kind: str, name: str, bits: int, target: Path) -> None:
             weight_type=QuantType.QInt8,
             extra_options={"MatMulConstBOnly": True, "DefaultTensorType": onnx.TensorProto.FLOAT},
         )
+
+
+@torch.no_grad()
+def _drop_idle_work(encoder: torch.nn.Module) -> None:
+    """Only the first token is read at the end, so the last MLP skips the rest; and fixed scales join the weights."""
+    blocks: list[Any] = [module for module in encoder.modules() if hasattr(module, "mlp")]
+    blocks[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    for block in (block for block in blocks if hasattr(block, "ls1")):
+        for name, linear in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
+            scale = getattr(block, name).gamma
+            linear.weight *= scale[:, None]
+            linear.bias *= scale
+            setattr(block, name, torch.nn.Identity())
 
 
 def _exported(encoder: torch.nn.Module, example: torch.Tensor, folder: Path) -> onnx.ModelProto:

@@ -1,8 +1,10 @@
 """Starts the app."""
 
 import contextlib
+import ctypes
 import logging
 import os
+import platform
 import threading
 import time
 from collections.abc import Sequence
@@ -108,4 +110,6 @@ def _keep_house(services: Services) -> None:
             services.visitors.tidy()
         except FscilError as error:
             log.warning("%s", error)
+        if platform.libc_ver()[0] == "glibc":  # it keeps what loading the encoders freed: some 300 MB
+            ctypes.CDLL(None).malloc_trim(0)
         time.sleep(_TIDY_SECONDS)

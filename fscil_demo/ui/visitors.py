@@ -23,7 +23,7 @@ from fscil_demo.shots import Shot
 from fscil_demo.ui.allowance import Allowance
 from fscil_demo.workspace import Workspace
 
-_OPEN_WORKSPACES = 48  # the rest wait in the history
+_OPEN_WORKSPACES = 40  # the rest wait in the history
 _TOKEN = re.compile("[0-9a-f]{64}")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
 _PHOTO_BYTES = 48_000  # about what a taught photo takes, with its feature
