@@ -1,28 +1,28 @@
 """The default image encoders as int8 in ONNX Runtime, which is their fastest form on a CPU."""
 
-import logging
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE, STDOUT
 
 import numpy as np
 import onnxruntime
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
 from fscil_demo.paths import cache_folder
 
+STAGE_DONE, _STAGES = "stage done", 4  # the line by which quantise.py reports, and how often
 _VERSION = 1  # raise it when quantise.py would write something else
 # Two towers side by side are as quick as each on all cores in turn, and lose nothing when a core is busy.
 _THREADS_PER_LANE = min(4, max(1, torch.get_num_threads() // 2))
 # One queue for all visitors: they take turns, and do not fight over the cores.
 _LANES = ThreadPoolExecutor(torch.get_num_threads() // _THREADS_PER_LANE)
-
-log = logging.getLogger(__name__)
 
 
 def weight_bits() -> int:
@@ -39,11 +39,14 @@ def converted_file(kind: str, name: str, download: Callable[[], object]) -> Path
     path = cache_folder().resolve() / "int8" / f"{name.replace('/', '-')}-{bits}bit-{_VERSION}.onnx"
     if not path.is_file():
         download()
-        log.info("Converting %s for this CPU. This happens once, and takes about half a minute.", name)
         command = [sys.executable, "-m", "fscil_demo.model.quantise", kind, name, str(bits), str(path)]
-        result = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, errors="replace")
-        if result.returncode:
-            reason = result.stderr.strip().rpartition("\n")[2] or "it was stopped, perhaps for lack of memory"
+        bar, last = tqdm(desc=f"Converting {name} for this CPU, once", total=_STAGES, unit="stage"), ""
+        process = subprocess.Popen(command, cwd=Path(__file__).parents[2], stdout=PIPE, stderr=STDOUT, errors="replace")
+        with process, bar:
+            for last in process.stdout or ():
+                bar.update(last.strip() == STAGE_DONE)
+        if process.returncode:
+            reason = last.strip() if process.returncode > 0 else "it was stopped, perhaps for lack of memory"
             raise FscilError(f"Cannot convert {name} ({reason}). Set FSCIL_PRECISION=float to run without that.")
     return path
 

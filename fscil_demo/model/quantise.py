@@ -19,6 +19,7 @@ from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from fscil_demo.command import PlainErrors
 from fscil_demo.model import networks
 from fscil_demo.model.encoders import to_pixels
+from fscil_demo.model.int8 import STAGE_DONE
 from fscil_demo.paths import EXAMPLES, writing
 from fscil_demo.photos import load_photos
 
@@ -35,10 +36,13 @@ def convert(kind: str, name: str, bits: int, target: Path) -> None:
     encoder = networks.image_encoder(kind, name)
     _drop_idle_work(encoder)
     pixels = to_pixels(load_photos(sorted(EXAMPLES.glob(_CALIBRATION_PHOTOS))), encoder.size).contiguous()
+    click.echo(STAGE_DONE)
     with tempfile.TemporaryDirectory() as folder:
         model = _exported(encoder, pixels[:1], Path(folder))
     del encoder
+    click.echo(STAGE_DONE)
     _smooth(model, _largest_inputs(model, pixels.numpy()))
+    click.echo(STAGE_DONE)
     mlp_layers = [node.name for node, weight in _linear_layers(model) if max(weight.dims) == 4 * min(weight.dims)]
     if kind == "clip":  # inside its MLPs a few tokens dwarf the others, so each block of a token gets its own scale
         model = _blockwise(model, mlp_layers[1::2])
@@ -55,6 +59,7 @@ def convert(kind: str, name: str, bits: int, target: Path) -> None:
             weight_type=QuantType.QInt8,
             extra_options={"MatMulConstBOnly": True, "DefaultTensorType": onnx.TensorProto.FLOAT},
         )
+    click.echo(STAGE_DONE)
 
 
 @torch.no_grad()
