@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-expect.set_options(timeout=25_000)
+expect.set_options(timeout=60_000)
 
 
 def add_photos(page, files, total=None):

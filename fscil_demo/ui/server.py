@@ -31,6 +31,8 @@ from fscil_demo.ui.transfers import Transfers
 from fscil_demo.ui.visitors import Visitors, is_loopback
 
 _HERE = Path(__file__).parent
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+_M_ARENA_MAX = -8
 _OPEN_TABS = 1_000  # whose forms are remembered
 _TIDY_SECONDS = 60
 _FIRST_ANSWER_SECONDS = 1  # loading the text encoder would slow a request that is already waiting
@@ -56,6 +58,8 @@ def run(
     start_from: Path | None,
 ) -> None:
     """Load the model and serve the page until interrupted."""
+    if _GLIBC:  # or each of Gradio's forty threads would hoard freed memory in a heap of its own
+        _GLIBC.mallopt(_M_ARENA_MAX, 2)
     on_space = bool(os.environ.get("SPACE_ID"))
     host = host or ("0.0.0.0" if on_space else "127.0.0.1")
     public = on_space or share or not is_loopback(host)
@@ -110,6 +114,6 @@ def _keep_house(services: Services) -> None:
             services.visitors.tidy()
         except FscilError as error:
             log.warning("%s", error)
-        if platform.libc_ver()[0] == "glibc":  # it keeps what loading the encoders freed: some 300 MB
-            ctypes.CDLL(None).malloc_trim(0)
+        if _GLIBC:  # it would keep what loading the encoders freed: some 300 MB
+            _GLIBC.malloc_trim(0)
         time.sleep(_TIDY_SECONDS)
