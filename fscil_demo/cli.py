@@ -290,7 +290,7 @@ def _teach(
 ) -> None:
     from tqdm import tqdm
 
-    from fscil_demo.explain import teaching_warnings
+    from fscil_demo.advice import teaching_warnings
     from fscil_demo.shots import Camera, Teaching
 
     for name, photos in classes.items():

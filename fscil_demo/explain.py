@@ -1,6 +1,5 @@
-"""Why an answer came out as it did, what a class borrowed, and what looks wrong about some photos."""
+"""Why an answer came out as it did, and what a class borrowed."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -9,12 +8,9 @@ from torch import Tensor
 
 from fscil_demo.names import name_key
 from fscil_demo.recognizer import Prediction, Recognizer
-from fscil_demo.shots import Teaching, features_of
 
 _NEAREST_PHOTOS = 3
 _LENDERS = 6
-_ODD_SHARE, _ODD_GAP = 0.5, 0.15  # an odd photo has under this share of the others' likeness, by at least this much
-_SAME_CLASS = 0.8  # of confidence, on average
 
 
 @dataclass(frozen=True)
@@ -53,7 +49,7 @@ def explain(recognizer: Recognizer, feature: Tensor, only_taught: bool = False) 
     )
     places = [(one.name, place) for one in recognizer.taught for place in range(len(one.features))]
     photos = torch.cat([feature[None][:0], *(one.features for one in recognizer.taught)])
-    likeness, rows = (_directions(recognizer, photos) @ _directions(recognizer, feature)).sort(descending=True)
+    likeness, rows = (centred(recognizer, photos) @ centred(recognizer, feature)).sort(descending=True)
     nearest = [
         (*places[row], value) for value, row in zip(likeness.tolist(), rows[:_NEAREST_PHOTOS].tolist(), strict=False)
     ]
@@ -73,52 +69,10 @@ def lenders(recognizer: Recognizer, name: str) -> Lenders | None:
     return Lenders({names[column]: weight for column, weight in pairs if weight > 0}, borrowing.trust)
 
 
-def odd_photos(recognizer: Recognizer, name: str, features: Tensor) -> list[int]:
-    """Return which of these (photos, dim) look unlike the rest of their class, its earlier photos included."""
-    earlier = [one.features for one in recognizer.taught if name_key(one.name) == name_key(name)]
-    directions = _directions(recognizer, torch.cat([features, *earlier]))
-    photos = len(directions)
-    if photos < 3:
-        return []
-    totals = (directions @ directions.T).fill_diagonal_(0).sum(1)
-    own, others = totals / (photos - 1), (totals.sum() - 2 * totals) / ((photos - 1) * (photos - 2))
-    odd = (own < _ODD_SHARE * others) & (others - own > _ODD_GAP)
-    return odd[: len(features)].nonzero().flatten().tolist()
-
-
-def look_alike(recognizer: Recognizer, name: str, features: Tensor) -> str | None:
-    """Return the other class that all these (photos, dim) are already taken for, if there is one."""
-    answers = recognizer.predict_features(features)
-    if len({answer.label for answer in answers}) != 1 or not answers[0].label:
-        return None
-    sure = sum(answer.confidence for answer in answers) / len(answers) >= _SAME_CLASS
-    return answers[0].label if sure and name_key(answers[0].label) != name_key(name) else None
-
-
-def warnings(recognizer: Recognizer, name: str, features: Tensor, files: list[str]) -> list[str]:
-    """Return in plain words what a teacher should know about these photos. None of it stops the teaching."""
-    notes = [
-        f"{files[row]} looks unlike the other photos of this class." for row in odd_photos(recognizer, name, features)
-    ]
-    if other := look_alike(recognizer, name, features):
-        notes.append(f'These photos already look like "{other}", so the two classes may be confused.')
-    return notes
-
-
-def teaching_warnings(recognizer: Recognizer, teachings: Sequence[Teaching]) -> list[str]:
-    """Return the warnings for each class that is about to be taught."""
-    return [
-        f"{one.name}: {note}" if len(teachings) > 1 else note
-        for one in teachings
-        for note in warnings(
-            recognizer, one.name, features_of(one.shots, recognizer.method), [s.file for s in one.shots]
-        )
-    ]
-
-
 def _column_names(recognizer: Recognizer) -> list[str]:
     return [*recognizer.method.base.manifest.classes, *(one.name for one in recognizer.taught)]
 
 
-def _directions(recognizer: Recognizer, features: Tensor) -> Tensor:
+def centred(recognizer: Recognizer, features: Tensor) -> Tensor:
+    """Return unit vectors from the middle of the base classes. Their cosines compare photos under any method."""
     return F.normalize(features - recognizer.method.base.tensors["means"].mean(0), dim=-1)

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from fscil_demo import FscilError, explain
+from fscil_demo import FscilError, advice, explain
 from fscil_demo.model.encoders import ImageTower
 from fscil_demo.recognizer import Lesson
 from fscil_demo.study import Design, run_study
@@ -82,7 +82,7 @@ def test_a_class_borrows_most_from_the_base_class_whose_words_it_shares(recogniz
 def test_an_odd_photo_is_found_among_new_photos_and_against_earlier_ones(recognizer):
     yellow, cyan = recognizer.embed(photos(YELLOW, 4)), recognizer.embed(photo(CYAN))
 
-    assert explain.odd_photos(recognizer, "Rex", torch.cat([yellow[:2], cyan, yellow[2:]])) == [2]
-    assert explain.odd_photos(recognizer, "Rex", yellow) == []
+    assert advice.odd_photos(recognizer, "Rex", torch.cat([yellow[:2], cyan, yellow[2:]])) == [2]
+    assert advice.odd_photos(recognizer, "Rex", yellow) == []
     recognizer.learn([Lesson("Rex", yellow)])
-    assert explain.odd_photos(recognizer, "rex", cyan) == [0]
+    assert advice.odd_photos(recognizer, "rex", cyan) == [0]

@@ -20,6 +20,7 @@ from fscil_demo.model.device import Place, choose_place
 from fscil_demo.model.text import TextTower
 
 BATCH = 16
+_PIXELS_VERSION = 1  # raise it when a photo would get other pixels, so that cached features are not reused
 _MEASURED_AT_INT8 = (EncoderNames.clip, *EncoderNames.vision)
 _LOADING_IMAGES, _LOADING_TEXT = threading.Lock(), threading.Lock()
 
@@ -105,7 +106,7 @@ def _networks() -> ModuleType:
 
 def _file_key(weights: Path) -> str:
     stat = weights.stat()
-    identity = f"1 {weights.resolve()} {stat.st_size} {stat.st_mtime_ns}"
+    identity = f"{_PIXELS_VERSION} {weights.resolve()} {stat.st_size} {stat.st_mtime_ns}"
     return hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
 
 

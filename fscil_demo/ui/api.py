@@ -10,7 +10,7 @@ from gradio import FileData
 from fscil_demo.errors import FscilError
 from fscil_demo.names import check_photo_count, clean_description, clean_name
 from fscil_demo.shots import Shot, Teaching, features_of
-from fscil_demo.ui.screen import Services
+from fscil_demo.ui.call import Services
 from fscil_demo.ui.visitors import Visit
 
 _SHORTEST_KEY = 16

@@ -6,7 +6,8 @@ import gradio as gr
 
 from fscil_demo import limits
 from fscil_demo.ui import api, markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Services, Updates
+from fscil_demo.ui.call import Call, Services
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tabs.classes import ClassesTab
 from fscil_demo.ui.tabs.experiments import ExperimentsTab
 from fscil_demo.ui.tabs.history import HistoryTab

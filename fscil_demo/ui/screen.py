@@ -1,4 +1,4 @@
-"""What all tabs share: the server's services, the page's header, and how a handler is wired to a control."""
+"""What all tabs share: the page's header, how a handler is wired to a control, and reading with progress."""
 
 import contextvars
 import functools
@@ -7,7 +7,6 @@ import itertools
 import queue
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,93 +15,21 @@ import gradio as gr
 from fscil_demo import limits
 from fscil_demo.class_folders import group_by_folder, open_class_folders
 from fscil_demo.errors import FscilError
-from fscil_demo.examples import Example, Pack
-from fscil_demo.model.method import Method, Progress, Stage
+from fscil_demo.model.method import Progress, Stage
 from fscil_demo.photos import PhotoSource, is_photo_name, is_stray_path
 from fscil_demo.shelf import DEFAULT
-from fscil_demo.shots import Camera, Shot
+from fscil_demo.shots import Shot
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.prototype_map import Atlas
+from fscil_demo.ui.call import Call, Services
 from fscil_demo.ui.tab import Tab
-from fscil_demo.ui.transfers import Transfers
-from fscil_demo.ui.visitors import Visit, Visitors, valid_token
+from fscil_demo.ui.visitors import valid_token
 from fscil_demo.workspace import Workspace
 
 Updates = dict[Any, Any]  # each widget's new value
 Result = TypeVar("Result")
 
-_EXAMPLES_PER_PACK = 16
 _PHOTOS_PER_REPORT = 16
 _SECONDS_PER_REPORT = 0.15  # more often, and drawing the reports would slow the work
-
-
-@dataclass(frozen=True)
-class Services:
-    """What one server has for all its visitors."""
-
-    method: Method
-    visitors: Visitors
-    transfers: Transfers
-    atlas: Atlas
-    packs: Sequence[Pack]
-    bulk_camera: Camera  # for many photos at once
-
-    @property
-    def camera(self) -> Camera:
-        """For a few photos."""
-        return Camera(self.method.embed)
-
-    @property
-    def examples(self) -> list[Example]:
-        """Those that get a button."""
-        return [example for pack in self.packs for example in pack.examples[:_EXAMPLES_PER_PACK]]
-
-    def example(self, number: int) -> Example:
-        """Return the example of this button."""
-        if number >= len(self.examples):
-            raise FscilError("That example is gone. Reload the page.")
-        return self.examples[number]
-
-    @property
-    def upload_limits(self) -> tuple[int, int]:
-        """The most bytes in a file and the most files, for a drop zone."""
-        most = limits.VISITOR_PHOTOS_PER_REQUEST if self.visitors.public else limits.PHOTOS_PER_REQUEST
-        return self.transfers.most_bytes, most
-
-
-@dataclass(frozen=True)
-class Call:
-    """One event from one browser tab."""
-
-    visit: Visit
-    tab: Tab
-    data: dict[str, Any]  # what the control sent with it
-
-    @property
-    def workspace(self) -> Workspace:
-        """The workspace that the tab shows."""
-        return self.visit.workspace
-
-    def within(self, workspace: str) -> "Call":
-        """Return this call, moved to another of the caller's workspaces."""
-        return replace(self, visit=self.visit.within(workspace))
-
-    @property
-    def argument(self) -> str:
-        """The pressed button's argument."""
-        return str(self.data.get("arg") or "")
-
-    @property
-    def number(self) -> int:
-        """That argument as a number."""
-        if not self.argument.isdecimal() or len(self.argument) > 15:
-            raise FscilError("That button is out of date. Reload the page.")
-        return int(self.argument)
-
-    @property
-    def text(self) -> str:
-        """What was typed beside the button."""
-        return str(self.data.get("text") or "")
 
 
 class Screen:

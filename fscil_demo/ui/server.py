@@ -23,10 +23,10 @@ from fscil_demo.model.methods import load_method
 from fscil_demo.paths import cache_folder
 from fscil_demo.recognizer import Recognizer
 from fscil_demo.shots import Camera
+from fscil_demo.ui.call import Services
 from fscil_demo.ui.gate import Gate
 from fscil_demo.ui.page import build
 from fscil_demo.ui.prototype_map import Atlas
-from fscil_demo.ui.screen import Services
 from fscil_demo.ui.transfers import Transfers
 from fscil_demo.ui.visitors import Visitors, is_loopback
 

@@ -7,7 +7,8 @@ import gradio as gr
 from fscil_demo.names import name_key, taught_from
 from fscil_demo.records import Event, StoredClass
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 
 _LISTED, _PHOTOS = 24, 8
 

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 import gradio as gr
 
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tab import Tab
 from fscil_demo.wikipedia import WhichArticleError
 
@@ -17,7 +18,7 @@ class Describe:
 
     def __init__(self, screen: Screen, name: gr.Textbox) -> None:
         self._name = name
-        with gr.Accordion("Describe it (enough even without photos)", open=False):
+        with gr.Accordion("Describe it (words are enough)", open=False):
             self.description = gr.Textbox(
                 label="Description", placeholder="What it is, in English", lines=2, max_lines=5
             )
@@ -35,10 +36,10 @@ class Describe:
         triggers = [fetch.click, self._title.submit, widgets.action(self._credit, "choose")]
         screen.on(triggers, self._fetch, [name, self._title, self._language], [*self.outputs, name], self._credit)
 
-    def cleared(self, tab: Tab, description: str = "") -> Updates:
-        """Return the part with no article."""
+    def cleared(self, tab: Tab) -> Updates:
+        """Return the part, emptied."""
         tab.article = None
-        return {self.description: description, self._title: "", self._credit: ""}
+        return {self.description: "", self._title: "", self._credit: ""}
 
     def _fetch(self, call: Call, name: str, title: str, language: str) -> Iterator[Updates]:
         title = call.argument or title or name or ""

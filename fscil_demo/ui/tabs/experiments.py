@@ -15,8 +15,9 @@ from fscil_demo.records import Event
 from fscil_demo.shots import Shot, features_of
 from fscil_demo.study import CSV_COLUMNS, Design, csv_rows, run_study
 from fscil_demo.ui import markup, widgets
+from fscil_demo.ui.call import Call
 from fscil_demo.ui.prototype_map import plot
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tables import write_csv
 
 _OWN, _UPLOADED = "own", "uploaded"

@@ -12,7 +12,8 @@ from fscil_demo.names import count, name_key
 from fscil_demo.records import Event
 from fscil_demo.schema import IS_CHANGE
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tabs.teach import TeachCard
 
 _STEPS, _OTHER_EVENTS, _THUMBNAILS = 40, 15, 3

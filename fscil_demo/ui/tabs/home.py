@@ -3,7 +3,8 @@
 import gradio as gr
 
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tabs.see import SeeCard
 from fscil_demo.ui.tabs.teach import TeachCard
 from fscil_demo.ui.tabs.trying import TryCard

@@ -5,7 +5,8 @@ import gradio as gr
 from fscil_demo import explain
 from fscil_demo.names import name_key
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 
 
 class SeeCard:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 
 import gradio as gr
 
-from fscil_demo import explain, limits
+from fscil_demo import advice, limits
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import Example
 from fscil_demo.names import check_photo_count, clean_name
 from fscil_demo.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates, reported
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates, reported
 from fscil_demo.ui.tabs.describe import Describe
 from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
 
@@ -78,7 +79,7 @@ class TeachCard:
         *shots, query = self._screen.services.camera.shots(example.demonstration)
         call.tab.draft = {}
         form = {self.name: example.name, self.progress: markup.hint("Now press Teach.")}
-        filled = self._add(call, example.name, shots) | self._describe.cleared(call.tab, example.description) | form
+        filled = self._add(call, example.name, shots) | self._describe.cleared(call.tab) | form
         return filled | self._trying.ask(call, [query], only_mine)
 
     def _add_files(self, call: Call, name: str) -> Iterator[Updates]:
@@ -104,14 +105,14 @@ class TeachCard:
     def _show_tray(self, call: Call, name: str) -> Updates:
         draft, recognizer = dict(call.tab.draft), call.workspace.recognizer()
         features = features_of([*draft.values()], recognizer.method)
-        odd = explain.odd_photos(recognizer, name or "", features)
+        odd = advice.odd_photos(recognizer, name or "", features)
         photos = (
             markup.photo(
                 shot.jpeg, shot.file, extra=markup.remover("discard", key, shot.file), style="odd" * (row in odd)
             )
             for row, (key, shot) in enumerate(draft.items())
         )
-        notes = explain.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
+        notes = advice.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
         tray = markup.row(photos, "scroll") + markup.notices("warning", notes)
         return {self._tray: tray if draft else "", self._shown: len(draft)}
 
@@ -133,7 +134,7 @@ class TeachCard:
 
     def _learn(self, call: Call, teachings: Sequence[Teaching], only_mine: bool) -> Generator[Updates, None, Updates]:
         call.visit.storing(sum(len(one.shots) for one in teachings))
-        notes = explain.teaching_warnings(call.workspace.recognizer(), teachings)
+        notes = advice.teaching_warnings(call.workspace.recognizer(), teachings)
         event, reports = yield from reported(lambda progress: call.workspace.teach(teachings, progress), self.progress)
         call.tab.focus = teachings[-1].name
         report = markup.notice("success", event.summary() + ".", markup.button("Undo", "undo", event.id, "small"))

@@ -14,7 +14,8 @@ from fscil_demo.photos import PhotoFile
 from fscil_demo.recognizer import Prediction
 from fscil_demo.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tables import write_csv
 from fscil_demo.ui.tabs.see import SeeCard
 

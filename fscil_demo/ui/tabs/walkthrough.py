@@ -7,7 +7,8 @@ import gradio as gr
 from fscil_demo import explain, forgetting, limits
 from fscil_demo.names import count
 from fscil_demo.ui import markup, widgets
-from fscil_demo.ui.screen import Call, Screen, Updates
+from fscil_demo.ui.call import Call
+from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.walkthrough import Tour
 
 STEPS = ("What it knows", "Something new", "A few photos", "The words", "The graph", "Nothing forgotten")
