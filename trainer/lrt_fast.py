@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.encoders import load_text
 from fscil_demo.model.lrt_fast import LrtFast
@@ -102,14 +101,7 @@ def _method(
         "negatives": torch.cat([sample[:_NEGATIVES] for sample in samples]).half(),
         **encode_vocabulary(tower, name_texts),
     }
-    manifest = Manifest(
-        method="lrt-fast",
-        encoders=config.encoders,
-        classes=tuple(names),
-        settings=settings,
-        training_photos=int(statistics.counts[kept].sum()),
-    )
-    return LrtFast(BaseModel(manifest, tensors))
+    return LrtFast(BaseModel(statistics.manifest(config, settings, without_fold), tensors))
 
 
 def _mean_pair_cosine(directions: Tensor) -> Tensor:

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor
 
 from fscil_demo.draws import draw_shots
+from fscil_demo.manifest import Manifest
+from trainer.config import TrainConfig
 from trainer.features import FeatureCache
 
 MIN_PHOTOS = 3
@@ -36,6 +38,17 @@ class Statistics:
         kept = self.classes(without_fold)
         probes, probe_classes = stack_classes([self.probes[index] for index in kept])
         return {"means": self.means[kept], "probes": probes.half(), "probe_classes": probe_classes}
+
+    def manifest(self, config: TrainConfig, settings: dict[str, float], without_fold: int | None = None) -> Manifest:
+        """Return the manifest of a base model of those classes."""
+        kept = self.classes(without_fold)
+        return Manifest(
+            method=config.method,
+            encoders=config.used_encoders,
+            classes=tuple(self.names[index] for index in kept),
+            settings=settings,
+            training_photos=int(self.counts[kept].sum()),
+        )
 
     def covariance(self, without_fold: int | None = None) -> Tensor:
         """Return the within-class covariance of those classes."""

@@ -7,7 +7,6 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import BIMC_SETTINGS, bimc_texts, plain_names
 from fscil_demo.model.encoders import load_text, load_towers
@@ -59,14 +58,7 @@ def train(
     elif config.method == "bimc":
         tensors |= _bimc_tensors(load_text(config.encoders.clip), statistics, described)
         settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else BIMC_SETTINGS
-    manifest = Manifest(
-        method=config.method,
-        encoders=config.used_encoders,
-        classes=statistics.names,
-        settings=settings,
-        training_photos=int(statistics.counts.sum()),
-    )
-    return BaseModel(manifest, tensors)
+    return BaseModel(statistics.manifest(config, settings), tensors)
 
 
 def embedded(classes: Classes, cache: FeatureCache, most: int | None = None, least: int = MIN_PHOTOS) -> Classes:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import torch
 
-from fscil_demo.manifest import Manifest
 from fscil_demo.model.base import BaseModel, digest
 from fscil_demo.model.device import choose_place
 from fscil_demo.model.encoders import ImageTower
@@ -65,11 +64,4 @@ def _base_model(learner: Learner, classes: Classes, config: TrainConfig) -> Base
     )
     cache.fill([file for files in classes.values() for file in files])
     statistics = gather(classes, cache, config.seed)
-    manifest = Manifest(
-        method=config.method,
-        encoders=config.encoders,
-        classes=statistics.names,
-        settings=settings,
-        training_photos=int(statistics.counts.sum()),
-    )
-    return BaseModel(manifest, tensors | statistics.tensors())
+    return BaseModel(statistics.manifest(config, settings), tensors | statistics.tensors())
