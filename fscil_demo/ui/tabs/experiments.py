@@ -110,9 +110,9 @@ class ExperimentsTab:
         offered = yield from self._classes(call, source)
         usable = design.usable(method, {one.name: len(one.features) for one in offered})
         call.visit.reading(min(len(usable) * seeds * shots, limits.VISITOR_PHOTOS_PER_REQUEST))
+        call.tab.running, reported_at = True, 0.0
         yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
         latest, drawn, drawn_at = dict[str, Any](), dict[str, Any](), 0.0
-        call.tab.running, reported_at = True, 0.0
         for share, study in run_study(method, [one for one in offered if one.name in usable], design):
             latest, now = study or latest, time.monotonic()
             if not call.tab.running:
