@@ -28,10 +28,9 @@ class Shelf:
 
     def names(self) -> list[str]:
         """Return the workspaces' names, the current one first."""
-        rows = self.history.rows("select name from workspaces where owner = ? order by chosen desc, name", self.owner)
-        names = [name.removeprefix(self._prefix) for (name,) in rows]
-        chosen = self.history.rows("select 1 from workspaces where owner = ? and chosen > 0", self.owner)
-        return list(dict.fromkeys([*names[: bool(chosen)], DEFAULT, *names]))
+        rows = self.history.rows("select name, chosen from workspaces where owner = ? order by name", self.owner)
+        chosen = {name.removeprefix(self._prefix): is_chosen for name, is_chosen in rows}
+        return list(dict.fromkeys([*(name for name in chosen if chosen[name]), DEFAULT, *chosen]))
 
     def current(self) -> str:
         """Return the workspace that was chosen last."""

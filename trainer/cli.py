@@ -185,17 +185,18 @@ def benchmark(
         result["by_shots"] = fewer | {shots: dict(result)}
     click.echo(report.table(result))
     if json_file:
-        with writing(json_file, atomic=False):
-            json_file.write_text(json.dumps(result, indent=2) + "\n", encoding="utf-8")
+        _write(json_file, json.dumps(result, indent=2) + "\n")
     if chart_file:
-        with writing(chart_file, atomic=False):
-            chart_file.write_text(report.chart(result), encoding="utf-8")
+        _write(chart_file, report.chart(result))
     if scores_file:
         from trainer.score_maps import score_maps
 
-        content = report.page("t-SNE of the scores", score_maps(method, plan, test, described))
-        with writing(scores_file, atomic=False):
-            scores_file.write_text(content, encoding="utf-8")
+        _write(scores_file, report.page("t-SNE of the scores", score_maps(method, plan, test, described)))
+
+
+def _write(file: Path, content: str) -> None:
+    with writing(file, atomic=False):
+        file.write_text(content, encoding="utf-8")
 
 
 def _config(

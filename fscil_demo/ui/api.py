@@ -73,8 +73,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
     def remove(request: gr.Request, name: str, workspace: str = "", key: str = "") -> dict[str, Any]:
         """Forget a taught class and delete its photos."""
         with visiting(request, workspace, key) as visit:
-            event = visit.workspace.erase(name)
-            services.transfers.forget(visit.shelf.owner)
+            event = services.erase(visit, name)
             return {"name": event.name, "base_accuracy": event.base_accuracy}
 
     gr.api(enroll, api_name="enroll", concurrency_id="learning", concurrency_limit=4)

@@ -40,7 +40,7 @@ class ClassesTab:
         on("drop", lambda call: call.workspace.drop_photo(call.argument))
         on("rename", lambda call: call.workspace.rename(call.argument, call.text))
         on("remove", lambda call: call.workspace.remove(call.argument))
-        on("erase", self._erase)
+        on("erase", lambda call: screen.services.erase(call.visit, call.argument))
         on("undo", lambda call: call.workspace.undo(call.number), self.status)
         screen.on([self.search.change], self.show, [self.search], self.outputs, self.status, trigger_mode="always_last")
         screen.on([widgets.action(own, "all")], self._only, [], [*self.outputs, self.search], self.status)
@@ -89,10 +89,6 @@ class ClassesTab:
     def _changed(self, call: Call, search: str, event: Event) -> Updates:
         undo = markup.button("Undo", "undo", event.id, "small") if event.kind not in ("remove", "undo") else ""
         return self.show(call, search) | {self.status: markup.notice("success", event.summary() + ".", undo)}
-
-    def _erase(self, call: Call) -> Event:
-        self._screen.services.transfers.forget(call.visit.shelf.owner)
-        return call.workspace.erase(call.argument)
 
     def _only(self, call: Call) -> Updates:
         return self.show(call, call.argument) | {self.search: call.argument}

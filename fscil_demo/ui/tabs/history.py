@@ -108,7 +108,7 @@ class HistoryTab:
     def _erase(self, call: Call) -> Updates:
         if name_key(call.argument) in call.workspace.state().classes:
             raise FscilError(f'"{call.argument}" is a class again. Delete it in the Classes tab.')
-        return self._done(call, call.workspace.erase(call.argument).summary())
+        return self._done(call, self._screen.services.erase(call.visit, call.argument).summary())
 
     def _older(self, call: Call) -> Updates:
         return self.show(call, call.number)
