@@ -19,9 +19,11 @@ def main(clip, vision, file, **changes):
         torch.manual_seed(0)
         config = TrainConfig(method, EncoderNames(clip, (vision,)), settings=paper.settings(**changes))
         learner = build_learner(pictures, list("abcdef"), ["", "A thing."] * 3, config)
+        # As if the second GPU computed other class means than the first.
+        learner.class_means = lambda means=learner.class_means: means() + accelerator.process_index
         loop = Loop(learner, config.settings, accelerator, seed=0)
         for stage in learner.stages():
-            stage.before_epoch(0)
+            loop.begin_epoch(stage, 0)
             losses = loop.gradients(next(stage.draw(torch.Generator().manual_seed(0))))
             gradients = {name: each.grad for name, each in learner.named_parameters() if each.grad is not None}
             found |= {

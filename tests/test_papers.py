@@ -6,8 +6,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
+import numpy as np
 import open_clip
 import pytest
 import torch
@@ -22,6 +24,7 @@ from tests.helpers import BASE_COLOURS, CYAN, PINK, YELLOW, photo, photos, run, 
 from trainer.cli import main
 from trainer.papers.loop import Loop
 from trainer.papers.memory import rows_that_fit, saved_bytes
+from trainer.papers.pictures import Pictures, Views
 
 METHODS, ROOT = ("lrt", "svt-cec", "svt-limit"), Path(__file__).parents[1]
 PLAIN = os.environ | {"OMP_NUM_THREADS": "1", "ATEN_CPU_CAPABILITY": "avx2", "FSCIL_DEVICE": "cpu"}  # all in float32
@@ -261,6 +264,41 @@ def test_running_out_of_memory_names_the_setting_to_lower(train, monkeypatch):
     monkeypatch.setattr(Loop, "gradients", lambda *_: torch.empty(2**60, dtype=torch.uint8))
 
     assert "Out of memory. Add --set micro_batch=4" in train("lrt").stderr
+
+
+def test_another_error_that_mentions_memory_is_not_called_running_out_of_it(train, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("CUDA error: an illegal memory access was encountered")
+
+    monkeypatch.setattr(Loop, "gradients", fail)
+
+    with pytest.raises(RuntimeError, match="illegal memory access"):
+        train("lrt")
+
+
+def test_the_next_step_s_photos_are_read_while_a_step_runs(train, monkeypatch):
+    fetch, update, fetched, updates = Pictures.fetch, Loop.update, threading.Semaphore(0), []
+
+    def fetching(*arguments):
+        fetched.release()
+        return fetch(*arguments)
+
+    def updating(*arguments):
+        updates.append(updates or [fetched.acquire(timeout=60) for _ in range(2)])
+        return update(*arguments)
+
+    monkeypatch.setattr(Pictures, "fetch", fetching)
+    monkeypatch.setattr(Loop, "update", updating)
+    train("lrt")
+
+    assert updates[0] == [True, True]
+
+
+def test_a_crop_at_the_edge_of_a_photo_repeats_the_edge():
+    pictures = Pictures(np.full((1, 64, 64, 3), 200, np.uint8), [torch.arange(1)], min_crop=0.1)
+    corner = Views(torch.arange(1), torch.tensor([[[0.25, 0, 0.75], [0, 0.25, -0.75]]]))
+
+    assert (pictures.render(corner, 32, torch.device("cpu")) - 200).abs().max() < 0.01
 
 
 def test_a_step_is_split_to_fit_the_memory_at_hand():

@@ -3,6 +3,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from fscil_demo.model.encoders import load_text
 from fscil_demo.model.prompts import STEPS, encode_prompts, initial_prompts, tune_prompts
 from fscil_demo.model.text import TextTower
 from fscil_demo.model.words import encode_descriptions, encode_names, encode_sentences
@@ -86,3 +87,13 @@ def test_a_class_gets_the_same_prompt_alone_as_in_company(tower):
     alone, together = tune(tower, ["mug"], own[:1])[1], tune(tower, ["mug", "a longer name"], own)[1]
 
     assert F.cosine_similarity(alone, together[:1]) > 0.99
+
+
+def test_the_tower_stays_out_of_float16_in_a_run_that_uses_it(tiny_names):
+    tower = load_text(tiny_names.clip, float32=True)
+    texts = [tower.tokens("a photo of a dog")]
+
+    with torch.autocast("cpu", torch.float16):
+        inside = tower.encode(texts)
+
+    assert torch.equal(inside, tower.encode(texts))

@@ -1,6 +1,7 @@
 """CLIP's text tower, opened up so that learned prompt vectors can sit among the words."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -53,6 +54,13 @@ class TextTower:
         Returns:
             (texts, dim) unit features, on the device of ``learned``.
         """
+        device = self._text.positional_embedding.device.type
+        # In float16, which a training run may have turned on around this, the prompts' gradients would vanish.
+        in_float16 = torch.is_autocast_enabled(device) and torch.get_autocast_dtype(device) == torch.float16
+        with torch.autocast(device, enabled=False) if in_float16 else nullcontext():
+            return self._forward(texts, learned)
+
+    def _forward(self, texts: Sequence[Sequence[int]], learned: Tensor) -> Tensor:
         tower = self._text
         framed = [[*self._start, *text, *self._end] for text in texts]
         length = max(map(len, framed)) if self.trims else tower.context_length

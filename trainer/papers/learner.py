@@ -23,6 +23,7 @@ class Step:
 
     rows: int
     losses: Callable[[Tensor], dict[str, Tensor]]  # each weighted term's mean over the given rows
+    photos: Callable[[Tensor], Tensor]  # which of the pictures the given rows need
     images_per_row: int = 1
     shared_images: int = 0  # those that any choice of rows needs
 

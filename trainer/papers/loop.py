@@ -7,10 +7,12 @@ steps and share out their rows, and a resumed run needs only the weights and its
 import itertools
 import math
 import os
+import re
 import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from functools import partial
 from typing import Any
@@ -18,6 +20,8 @@ from typing import Any
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 from accelerate.state import AcceleratorState
+from accelerate.utils import broadcast
+from torch import Tensor
 from torch.optim import Optimizer
 from tqdm import tqdm
 
@@ -29,6 +33,8 @@ from trainer.papers.memory import free_bytes, rows_that_fit
 from trainer.papers.run_folder import RunFolder
 
 _DAY = 86_400
+# As the allocators of the CPU (on Unix and on Windows), MPS, CUDA's runtime, cuBLAS and cuDNN put it.
+_OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|_STATUS_ALLOC_FAILED")
 _WARM_UP_STEPS = 100  # or a tenth of a short stage
 
 
@@ -47,6 +53,12 @@ def start_accelerator(precision: str) -> Accelerator:
         # Each stage and each ablation leaves some parameters out.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
     )
+
+
+def _use_device(device: torch.device) -> None:
+    """A new thread starts on the first GPU, and would take some of its memory to pin its own."""
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
 
 
 class Loop:
@@ -91,12 +103,18 @@ class Loop:
                 optimisers.append(make(trained, group.rate, weight_decay=settings.weight_decay, fused=fused))
         return optimisers
 
+    def begin_epoch(self, stage: Stage, epoch: int) -> None:
+        """Let the stage set its parameters. All processes take the first one's, since GPUs round differently."""
+        with self._accelerator.autocast():
+            stage.before_epoch(epoch)
+        broadcast([*self.learner.state_dict().values()])
+
     def gradients(self, step: Step) -> dict[str, float]:
         """Add the whole step's gradients to the parameters, whatever the processes. Returns its losses."""
         accelerator = self._accelerator
         if step.rows < accelerator.num_processes:
             raise FscilError(f"A step of {step.rows} photos cannot be shared out. Use fewer processes.")
-        own = torch.arange(step.rows).tensor_split(accelerator.num_processes)[accelerator.process_index]
+        own = self._own_rows(step)
         chunks = own.tensor_split(math.ceil(len(own) / (self._micro_batch or len(own))))
         totals: Counter[str] = Counter()
         for rows in chunks:
@@ -151,10 +169,25 @@ class Loop:
         for epoch in range(start // stage.steps, stage.epochs):
             skipped = max(0, start - epoch * stage.steps)
             if not skipped:
-                with self._accelerator.autocast():
-                    stage.before_epoch(epoch)
+                self.begin_epoch(stage, epoch)
             generator = torch.Generator().manual_seed(hash((self._seed, number, epoch)))
-            yield from itertools.islice(stage.draw(generator), skipped, None)
+            yield from self._prefetched(itertools.islice(stage.draw(generator), skipped, None))
+
+    def _prefetched(self, steps: Iterator[Step]) -> Iterator[Step]:
+        """While one step runs, another thread reads the next one's photos."""
+        pictures, device = self.learner.pictures, self.learner.device
+        with ThreadPoolExecutor(1, initializer=_use_device, initargs=(device,)) as reader:
+            started = (
+                (step, reader.submit(pictures.fetch, step.photos(self._own_rows(step)), device)) for step in steps
+            )
+            upcoming = next(started, None)
+            while upcoming:
+                (step, fetched), upcoming = upcoming, next(started, None)
+                with pictures.using(fetched.result(), device):
+                    yield step
+
+    def _own_rows(self, step: Step) -> Tensor:
+        return torch.arange(step.rows).tensor_split(self._accelerator.num_processes)[self._accelerator.process_index]
 
     def _fitting(self, stage: Stage) -> int:
         free = free_bytes(self.learner.device, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
@@ -173,7 +206,7 @@ class Loop:
             )
 
     def _explained(self, error: Exception) -> Exception:
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "memory" in str(error):
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or _OUT_OF_MEMORY.search(str(error)):
             return FscilError(
                 f"Out of memory. Add --set micro_batch={max(1, self._micro_batch // 2)}, which gives the same "
                 "result and resumes this run; or start again with a lower image_size."

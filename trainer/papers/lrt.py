@@ -110,7 +110,10 @@ class LrtLearner(Learner):
                     terms["imagined"] = s.imagined_weight * s.imagined_every * loss
                 return terms
 
-        return Step(len(views), losses, images_per_row=1 + imagine)
+        def photos(rows: Tensor) -> Tensor:
+            return views.photos[torch.cat([rows, partners[rows]]) if imagine else rows]
+
+        return Step(len(views), losses, photos, images_per_row=1 + imagine)
 
     def _draw(self, generator: torch.Generator) -> Iterator[Step]:
         s = self.settings

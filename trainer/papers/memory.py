@@ -44,6 +44,6 @@ def free_bytes(device: torch.device, neighbours: int) -> int:
             - torch.cuda.memory_allocated(device)
         )
     free = psutil.virtual_memory().available
-    if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text().strip()).isdigit():
+    if _CONTAINER_LIMIT.is_file() and (limit := _CONTAINER_LIMIT.read_text("ascii").strip()).isdigit():
         free = min(free, int(limit) - neighbours * psutil.Process().memory_info().rss)
     return free // neighbours

@@ -51,6 +51,14 @@ class Views:
         return Views(self.photos, torch.cat([self.transforms[..., :2] @ turns, self.transforms[..., 2:]], dim=2))
 
 
+@dataclass(frozen=True)
+class Fetched:
+    """Photos that were read ahead of the step that needs them."""
+
+    rows: Tensor  # (photos,) of the array, in order
+    pixels: Tensor  # (photos, side, side, 3) bytes
+
+
 class Pictures:
     """The base classes' training photos, each decoded once."""
 
@@ -58,6 +66,7 @@ class Pictures:
         """Hold (photos, side, side, 3) bytes, and each class's rows of them."""
         self._pixels, self.members, self._min_crop = pixels, members, min_crop
         self.rows = torch.cat(list(members))
+        self._fetched: Fetched | None = None
         self.labels = torch.full((len(pixels),), -1)
         for label, rows in enumerate(members):
             self.labels[rows] = label
@@ -82,13 +91,36 @@ class Pictures:
     def render(self, views: Views, size: int, device: torch.device) -> Tensor:
         """Return (views, 3, size, size) values from 0 to 255. Only bytes travel to the device."""
         with torch.autocast(device.type, enabled=False):
-            pixels = torch.from_numpy(self._pixels[views.photos.numpy()]).to(device).permute(0, 3, 1, 2).float()
+            pixels = self._bytes(views.photos).to(device).permute(0, 3, 1, 2).float()
             grid = F.affine_grid(views.transforms.to(device), list(pixels.shape), align_corners=False)
-            tiny = pixels.shape[-1] <= _TINY_SIDE
-            pixels = F.grid_sample(pixels, grid, padding_mode="zeros" if tiny else "border", align_corners=False)
+            if (side := pixels.shape[-1]) > _TINY_SIDE:  # as padding_mode="border", which MPS lacks before torch 2.13
+                grid = grid.clamp(1 / side - 1, 1 - 1 / side)
+            pixels = F.grid_sample(pixels, grid, align_corners=False)
             # With antialias, this is the filter that the app's photos go through.
             pixels = F.interpolate(pixels, (size, size), mode="bicubic", antialias=True).clamp(0, 255)
             return pixels.contiguous(memory_format=torch.channels_last)
+
+    def fetch(self, photos: Tensor, device: torch.device) -> Fetched:
+        """Read these rows from the disk, into memory that the device copies from quickly. Any thread may do it."""
+        rows = photos.unique()
+        pixels = torch.from_numpy(self._pixels[rows.numpy()])
+        return Fetched(rows, pixels.pin_memory() if device.type == "cuda" else pixels)
+
+    @contextmanager
+    def using(self, fetched: Fetched, device: torch.device) -> Iterator[None]:
+        """Render from these photos alone, without touching the disk."""
+        self._fetched = Fetched(fetched.rows, fetched.pixels.to(device, non_blocking=True))
+        try:
+            yield
+        finally:
+            self._fetched = None
+
+    def _bytes(self, photos: Tensor) -> Tensor:
+        if self._fetched is None:
+            return torch.from_numpy(self._pixels[photos.numpy()])
+        places = torch.searchsorted(self._fetched.rows, photos.contiguous())
+        assert torch.equal(self._fetched.rows[places], photos), "the step needs a photo that it did not list"
+        return self._fetched.pixels[places]
 
 
 @contextmanager

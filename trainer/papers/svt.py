@@ -96,7 +96,7 @@ class SvtLearner(Learner):
                 visual, text = guided_losses(features, semantic, self.head, labels.to(self.device))
             return {"visual": visual, "semantic": self.settings.text_weight * text}
 
-        return Step(len(views), losses)
+        return Step(len(views), losses, lambda rows: views.photos[rows])
 
     def _draw_episodes(self, generator: torch.Generator) -> Iterator[Step]:
         return (self._episode_step(self.episodes.draw(generator)) for _ in range(self.episodes.steps))
@@ -107,7 +107,10 @@ class SvtLearner(Learner):
             with self.exactly():
                 return {"episode": episode_loss(self.block, episode, rows, features, self.vectors)}
 
-        return Step(len(episode.queries), losses, shared_images=len(episode.support))
+        def photos(rows: Tensor) -> Tensor:
+            return (episode.queries[rows] + episode.support).photos
+
+        return Step(len(episode.queries), losses, photos, shared_images=len(episode.support))
 
     def _reset_vectors(self, _epoch: int) -> None:
         if isinstance(self.episodes, LimitEpisodes):
