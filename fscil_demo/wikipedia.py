@@ -3,6 +3,7 @@
 import functools
 import os
 import re
+import string
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
@@ -18,10 +19,12 @@ EDITED = " (edited)"
 _API = "https://{language}.wikipedia.org/w/api.php"
 _ARTICLES = "https://en.wikipedia.org/wiki/"
 _LANGUAGE = "[a-z]{2,3}(?:-[a-z]{1,9}){0,2}|simple"  # it becomes part of the host's name
-_ADDRESS = re.compile(rf"(?:https?://)?({_LANGUAGE})(?:\.m)?\.wikipedia\.org/wiki/([^#?]+).*")
+# Where a language has several scripts, the script's code can stand in place of "wiki".
+_ADDRESS = re.compile(rf"(?:https?://)?({_LANGUAGE})(?:\.m)?\.wikipedia\.org/(?:wiki|{_LANGUAGE})/([^#?]+).*")
 _TIMEOUT = 10
 _CHOICES = 8
 _WAY_OUT = "Try again later, or type a description yourself."
+_CONTACT = "Wikipedia allows more to an app whose operator sets FSCIL_CONTACT to their email or web address."
 
 
 class WhichArticleError(FscilError):
@@ -99,7 +102,7 @@ def _one_page(title: str, language: str) -> dict[str, Any]:
 def _page(title: str, language: str) -> dict[str, Any]:
     extract = {"prop": "extracts|pageprops", "exintro": "1", "explaintext": "1"}
     wanted = extract if language == "en" else {"prop": "langlinks|pageprops", "lllang": "en"}
-    reply = _get(_api(language), action="query", redirects="1", titles=title, **wanted)
+    reply = _get(_api(language), action="query", redirects="1", converttitles="1", titles=title, **wanted)
     page: dict[str, Any] = reply["query"].get("pages", [{"missing": True}])[0]
     return page
 
@@ -115,14 +118,21 @@ def _api(language: str) -> str:
     return (os.environ.get("FSCIL_WIKIPEDIA_API") or _API).replace("{language}", language)
 
 
+def _user_agent() -> str:
+    """Wikimedia asks who runs the app. A Space's own page says that."""
+    space = os.environ.get("SPACE_ID")
+    usual = f"https://huggingface.co/spaces/{space}" if space else "few-shot class-incremental learning demo"
+    contact = quote(os.environ.get("FSCIL_CONTACT") or usual, safe=string.punctuation + " ")  # a header is ASCII
+    return f"fscil-demo/{__version__} ({contact})"
+
+
 @functools.lru_cache(256)  # Wikipedia asks for it
 def _get(api: str, **parameters: str) -> Any:
-    contact = os.environ.get("FSCIL_CONTACT") or "few-shot class-incremental learning demo"
     try:
         response = httpx2.get(
             api,
             params={"format": "json", "formatversion": "2", **parameters},
-            headers={"User-Agent": f"fscil-demo/{__version__} ({contact})"},
+            headers={"User-Agent": _user_agent()},
             timeout=_TIMEOUT,
         )
     except httpx2.TimeoutException as error:
@@ -134,7 +144,9 @@ def _get(api: str, **parameters: str) -> Any:
     if response.status_code == httpx2.codes.TOO_MANY_REQUESTS:
         wait = response.headers.get("Retry-After", "")
         delay = f" for {wait} seconds" if wait.isdigit() else ""
-        raise FscilError(f"Wikipedia asks us to slow down{delay}. {_WAY_OUT}")
+        raise FscilError(f"Wikipedia asks us to slow down{delay}. {_WAY_OUT} {_CONTACT}")
+    if response.status_code == httpx2.codes.FORBIDDEN:
+        raise FscilError(f"Wikipedia refused the request (error 403). {_WAY_OUT} {_CONTACT}")
     if response.status_code != httpx2.codes.OK:
         raise FscilError(f"Wikipedia answered with error {response.status_code}. {_WAY_OUT}")
     if "error" in (reply := response.json()):  # raised, so that it is not cached

@@ -36,7 +36,8 @@ def test_the_credit_links_to_the_article_and_the_request_names_the_app():
         ("Zorb", 'Try "Zorblet"'),
         ("Mercury", r"several things.*Mercury \(planet\)"),
         ("Stub", "no opening text"),
-        ("Busy", "slow down for 30 seconds"),
+        ("Busy", "slow down for 30 seconds.*FSCIL_CONTACT"),
+        ("Blocked", "error 403.*FSCIL_CONTACT"),
         ("Broken", "error 503"),
         ("Portal", "not an article"),
         ("Hang up", "Cannot reach Wikipedia"),
@@ -47,6 +48,20 @@ def test_the_credit_links_to_the_article_and_the_request_names_the_app():
 def test_a_failed_look_up_says_why(title, message):
     with pytest.raises(FscilError, match=message):
         fetch_article(title)
+
+
+@pytest.mark.parametrize(
+    ("contact", "named"),
+    [("", "(https://huggingface.co/spaces/someone/demo)"), ("zoë@example.invalid", "(zo%C3%AB@example.invalid)")],
+)
+def test_on_a_space_the_request_names_the_space_or_the_operator(monkeypatch, contact, named):
+    monkeypatch.setenv("SPACE_ID", "someone/demo")
+    monkeypatch.setenv("FSCIL_CONTACT", contact)
+
+    with pytest.raises(FscilError):
+        fetch_article("Broken")
+
+    assert wikipedia_stand_in.requests[-1][1]["User-Agent"].endswith(named)
 
 
 def test_recorded_replies_are_understood(real_data, monkeypatch):
@@ -82,7 +97,13 @@ def test_the_page_credits_only_the_article_that_the_text_came_from(title, descri
 
 
 @pytest.mark.parametrize(
-    ("title", "language"), [("Zorbling", "de"), ("https://de.m.wikipedia.org/wiki/Zorbling#Top", "en")]
+    ("title", "language"),
+    [
+        ("Zorbling", "de"),
+        ("https://de.m.wikipedia.org/wiki/Zorbling#Top", "en"),
+        ("紫猫", "zh"),
+        ("https://zh.wikipedia.org/zh-cn/紫猫", "en"),
+    ],
 )
 def test_another_language_leads_to_the_english_article(title, language):
     assert fetch_article(title, language).url == "https://en.wikipedia.org/wiki/Zorblet"

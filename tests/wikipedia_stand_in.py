@@ -14,6 +14,9 @@ ARTICLES = {
     "Stub": "",
 }
 REDIRECTS = {"Zorblets": "Zorblet"}
+TO_ZORBLET = {"langlinks": [{"lang": "en", "title": "Zorblet"}]}
+TRANSLATED = {("de", "Zorbling"): TO_ZORBLET, ("de", "Heimatdorf"): {}, ("zh", "紫貓"): TO_ZORBLET}
+OTHER_SCRIPT = {"紫猫": "紫貓"}
 requests = []
 
 
@@ -22,9 +25,9 @@ def _reply(query):
         return [query["search"], [title for title in ARTICLES if title.lower().startswith(query["search"].lower())]]
     title = REDIRECTS.get(query["titles"], query["titles"])
     page = {"extract": ARTICLES[title]} if title in ARTICLES else {"missing": True}
-    if query.get("lllang") == "en":  # the German Wikipedia
-        known = {"Zorbling": {"langlinks": [{"lang": "en", "title": "Zorblet"}]}, "Heimatdorf": {}}
-        page = known.get(title, {"missing": True}) if query["wiki"] == "de" else {"missing": True}
+    if query["wiki"] != "en":
+        title = OTHER_SCRIPT.get(title, title) if "converttitles" in query else title
+        page = TRANSLATED.get((query["wiki"], title), {"missing": True})
     if title == "Mercury":
         page = {"extract": "Mercury may refer to:", "pageprops": {"disambiguation": ""}}
     return {"query": {"pages": [{"title": title, **page}]}}
@@ -41,10 +44,12 @@ class _Handler(BaseHTTPRequestHandler):
         if title == "Slow":
             threading.Event().wait(1)
             return
-        self.send_response({"Busy": 429, "Broken": 503}.get(title, 200))
+        self.send_response({"Blocked": 403, "Busy": 429, "Broken": 503}.get(title, 200))
         self.send_header("Retry-After", "30")
         self.end_headers()
-        self.wfile.write(b"<html>" if title in ("Busy", "Broken", "Portal") else json.dumps(_reply(query)).encode())
+        self.wfile.write(
+            b"<html>" if title in ("Blocked", "Busy", "Broken", "Portal") else json.dumps(_reply(query)).encode()
+        )
 
     def log_message(self, *_):
         pass
