@@ -61,7 +61,6 @@ def main() -> None:
 def serve(**options: Any) -> None:
     """Start the app, and print its address."""
     if os.environ.get("SPACES_ZERO_GPU"):
-        os.environ["FSCIL_DEVICE"] = "cpu"
         import fscil_demo.zero_gpu  # noqa: F401  (before anything imports torch)
     from fscil_demo.ui.server import run
 

@@ -1,6 +1,8 @@
 """What the ``fscil`` and ``trainer`` commands have in common."""
 
+import io
 import logging
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,8 @@ class PlainErrors(click.Command):
 
     def invoke(self, ctx: click.Context) -> Any:
         """Run the command, with the project's own notices on standard error."""
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a pipe on Windows has a code page that lacks most names
+            sys.stdout.reconfigure(errors="backslashreplace")
         log = logging.getLogger("fscil_demo")
         log.handlers, log.propagate = [logging.StreamHandler()], False
         log.setLevel(logging.INFO)

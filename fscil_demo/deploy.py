@@ -2,7 +2,6 @@
 
 import functools
 import importlib.metadata
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,19 +12,18 @@ from huggingface_hub import HfApi, SpaceCard, SpaceCardData, SpaceHardware, Volu
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError, LocalTokenNotFoundError
 from huggingface_hub.utils import validate_repo_id
 
+from fscil_demo import requirements
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import CREDIT_FILE, Pack
 from fscil_demo.exports import Export
 from fscil_demo.manifest import LOCAL
 from fscil_demo.model.base import BaseModel
 from fscil_demo.model.networks import clip_repository
-from fscil_demo.paths import ASSETS, EMBEDDED_MODEL, EXAMPLES, writing
+from fscil_demo.paths import ASSETS, EMBEDDED_MODEL, EXAMPLES, PACKAGE, writing
 from fscil_demo.photos import load_photo, to_jpeg
 
 _HARDWARE = {"cpu": SpaceHardware.CPU_BASIC, "zerogpu": SpaceHardware.ZERO_A10G}
-_PACKAGE = Path(__file__).parent
-_ZERO_GPU_PINS = {"torch": "2.11.0", "torchvision": "0.26.0", "spaces": "0.51.3"}  # the newest torch that it lists
-_TRAINER_ONLY = ("accelerate",)
+_GRADIO_VERSION = importlib.metadata.version("gradio")
 _MOUNT = "/data"
 _APP = '''"""Launches the page. Written by `fscil deploy`."""
 
@@ -69,7 +67,7 @@ class Space:
             if any(folder.iterdir()):
                 raise FscilError(f"{folder} is not empty. Give a new folder, or delete this one first.")
             unwanted = shutil.ignore_patterns("__pycache__", "assets", ".*")
-            shutil.copytree(_PACKAGE, folder / "fscil_demo", ignore=unwanted)
+            shutil.copytree(PACKAGE, folder / "fscil_demo", ignore=unwanted)
             shutil.copytree(ASSETS, folder / "assets", ignore=unwanted)
             options: dict[str, object] = {"examples": self._write_packs(folder)}
             if self.model.resolve() != EMBEDDED_MODEL.resolve():
@@ -78,12 +76,13 @@ class Space:
             if self.start:
                 self.start.write(folder / "start.zip")
                 options["start_from"] = "start.zip"
-            (folder / "requirements.txt").write_text("".join(f"{n}=={v}\n" for n, v in self._pins().items()), "utf-8")
+            (folder / "requirements.txt").write_text(requirements.pins(self.hardware), "utf-8")
             (folder / "README.md").write_text(self._card(base), "utf-8")
             app.write_text(_APP.format(options=options), "utf-8")
 
     def upload(self, folder: Path, bucket: str | None, private: bool) -> str:
-        """Create or update the Space from a written folder. Returns its address."""
+        """Create or update the Space from a written folder, if that would build. Returns its address."""
+        requirements.check_resolves(folder / "requirements.txt", _GRADIO_VERSION)
         api, hardware = HfApi(), _HARDWARE[self.hardware]
         try:
             exists = api.repo_exists(self.name, repo_type="space")
@@ -130,15 +129,6 @@ class Space:
             (folder / written[-1] / CREDIT_FILE).write_text(pack.credit, "utf-8")
         return written
 
-    def _pins(self) -> dict[str, str]:
-        """The Space gets the versions that work here."""
-        listed = _PACKAGE.parent / "requirements.txt"
-        checkout = ASSETS.parent != _PACKAGE
-        lines = listed.read_text("utf-8").splitlines() if checkout else importlib.metadata.requires("fscil-demo") or []
-        names = [re.split(r"[^\w-]", line)[0] for line in lines if line and "extra ==" not in line]
-        pins = {name: importlib.metadata.version(name).partition("+")[0] for name in names if name not in _TRAINER_ONLY}
-        return pins | (_ZERO_GPU_PINS if self.hardware == "zerogpu" else {})
-
     def _card(self, base: BaseModel) -> str:
         encoders = base.manifest.encoders
         weights = [f"{clip_repository(encoders.clip)} open_clip_model.safetensors"]
@@ -149,8 +139,8 @@ class Space:
             colorFrom="red",
             colorTo="blue",
             sdk="gradio",
-            sdk_version=importlib.metadata.version("gradio"),
-            python_version="3.12",
+            sdk_version=_GRADIO_VERSION,
+            python_version=requirements.PYTHON,
             app_file="app.py",
             license="mit",
             short_description="Teach it something new from a few photos",

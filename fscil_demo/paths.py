@@ -11,10 +11,11 @@ import platformdirs
 from fscil_demo.errors import FscilError
 
 _APP = "fscil-demo"
-_PACKAGE = Path(__file__).parent
+PACKAGE = Path(__file__).parent
 
 # A wheel holds the assets inside the package; a checkout and a Space hold them beside it.
-ASSETS = _PACKAGE / "assets" if (_PACKAGE / "assets").is_dir() else _PACKAGE.parent / "assets"
+CHECKOUT = None if (PACKAGE / "assets").is_dir() else PACKAGE.parent
+ASSETS = (CHECKOUT or PACKAGE) / "assets"
 EMBEDDED_MODEL = ASSETS / "base-model"
 EXAMPLES = ASSETS / "examples"
 

@@ -35,16 +35,15 @@ class Teaching:
 
 @dataclass(frozen=True)
 class Camera:
-    """Turns files into shots, with only ``batch`` of them decoded at a time."""
+    """Turns files into shots, with only a few of them decoded at a time."""
 
     embed: Callable[[Sequence[Image.Image]], Tensor]
-    batch: int = BATCH
 
     def shots(self, sources: Sequence[PhotoSource], problems: list[str] | None = None) -> Iterator[Shot]:
         """Yield a shot for each source. A bad one raises ``FscilError`` or, given ``problems``, is listed there."""
-        for start in range(0, len(sources), self.batch):
+        for start in range(0, len(sources), BATCH):
             names, photos = [], []
-            for number, source in enumerate(sources[start : start + self.batch], start + 1):
+            for number, source in enumerate(sources[start : start + BATCH], start + 1):
                 try:
                     photos.append(load_photo(source, f"photo {number}"))
                     names.append(printable(photo_name(source)) or f"photo {number}")

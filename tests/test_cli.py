@@ -136,3 +136,20 @@ def test_weights_that_cannot_be_downloaded_get_a_message(home, files, tmp_path):
     assert "Cannot download the pretrained weights" in result.stderr
     assert "Traceback" not in result.stderr
     assert History().events("default") == []
+
+
+def test_names_that_windows_s_code_page_lacks_are_taught_and_printed_as_escapes(tiny_model, home, tmp_path):
+    (photo,) = write_photos(tmp_path / "写真", YELLOW, 1)
+    script = """if True:
+        import sys
+        from fscil_demo.cli import main
+        model, photo, export = sys.argv[1:]
+        for words in (["enroll", "Café 猫", photo], ["predict", photo], ["classes"], ["export", export]):
+            main([*words, "--model", model], standalone_mode=False)
+        main(["history"])"""
+    command = [sys.executable, "-c", script, tiny_model, photo, tmp_path / "猫.zip"]
+
+    output = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"}, encoding="cp1252")
+
+    assert output.count("Café \\u732b") == 5  # enroll, predict, classes, and two lines of history
+    assert History().classes("default")[0].name == "Café 猫"

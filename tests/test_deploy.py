@@ -3,28 +3,26 @@
 import functools
 import hashlib
 import json
-import multiprocessing
 import os
-import pickle
+import shutil
 import subprocess
 import sys
 import threading
-import venv
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
-from types import SimpleNamespace
 
 import gradio as gr
 import pytest
-import torch
 from huggingface_hub import SpaceCard
+from playwright.sync_api import expect
 
-from benchmarks.client import Visitor
 from benchmarks.serving import PUBLIC, serving
-from fscil_demo import examples
+from fscil_demo import deploy, examples, requirements
 from fscil_demo.cli import main
 from fscil_demo.paths import EXAMPLES
+from fscil_demo.ui import server
+from tests.browsing import teach, try_photos, verdict
 from tests.helpers import CYAN, YELLOW, encoded, photos, run, write_class_folders
 
 
@@ -36,28 +34,56 @@ def loopback(handler):
         server.shutdown()
 
 
-@pytest.mark.weights
-def test_the_folder_installed_from_its_own_requirements_serves_a_prediction(home, tmp_path):
-    folder, python, zorblets = (
-        tmp_path / "space",
-        tmp_path / "env" / "bin" / "python",
-        sorted(EXAMPLES.glob("Zorblet/*")),
-    )
-    pack = write_class_folders(tmp_path / "Colours", {"lemon": YELLOW, "lagoon": CYAN}, photos=2)
-    run(main, "enroll", "Zorblet", *zorblets[:3], "--workspace", "toys")
-    assert (
-        run(main, "deploy", "someone/demo", "--dry-run", folder, "--workspace", "toys", "--examples", pack).exit_code
-        == 0
-    )
-    venv.create(tmp_path / "env", with_pip=True)
-    install = [python, "-m", "pip", "install", "--quiet", "--no-compile", "-r", "requirements.txt"]
-    subprocess.run(install, cwd=folder, check=True)
+class DeviceApi(BaseHTTPRequestHandler):
+    """ZeroGPU's device API, as spaces/zero/api.py calls it. It has no GPU to lend."""
 
-    with serving([python, folder / "app.py"], PUBLIC | {"FSCIL_HOME": str(tmp_path / "new")}, tmp_path) as server:
-        visitor = Visitor(server.url)
-        assert visitor.api("predict", visitor.upload(zorblets[3]))[0]["label"] == "Zorblet"
-        assert "lagoon" in json.dumps(visitor.config)
-    subprocess.run(["rm", "-rf", tmp_path / "env"], check=True)  # gigabytes, which pytest would keep
+    calls: list
+
+    def do_POST(self):
+        self.calls.append(self.path)
+        self.send_response(200 if self.path == "/startup-report" else 503)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def environment(tmp_path):
+    """A new one, in the Space's Python if that is on PATH."""
+    wanted = shutil.which("python3.12")
+    usable = wanted and not subprocess.run([wanted, "-c", "import ensurepip"], capture_output=True).returncode
+    subprocess.run([wanted if usable else sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    yield tmp_path / "env" / "bin" / "python"
+    shutil.rmtree(tmp_path / "env")  # gigabytes, which pytest would keep
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize("hardware", ["cpu", "zerogpu"])
+def test_the_folder_installed_as_the_builder_does_teaches_and_recognises(hardware, environment, visit, home, tmp_path):
+    folder, quillpods = tmp_path / "space", sorted(EXAMPLES.glob("Quillpod/*"))
+    pack = write_class_folders(tmp_path / "Colours", {"lemon": YELLOW, "lagoon": CYAN}, photos=2)
+    run(main, "enroll", "Zorblet", *sorted(EXAMPLES.glob("Zorblet/*"))[:3], "--workspace", "toys")
+    options = ["--hardware", hardware, "--workspace", "toys", "--examples", pack]
+    assert run(main, "deploy", "someone/demo", "--dry-run", folder, *options).exit_code == 0
+    gradio = f"gradio[oauth,mcp]=={SpaceCard.load(folder / 'README.md').data.sdk_version}"
+    install = ["install", "--quiet", "--no-compile", "-r", "requirements.txt"]
+    added = [gradio, "uvicorn>=0.14.0", "websockets>=10.4", "spaces"]
+    subprocess.run([environment, "-m", "pip", *install, *added], cwd=folder, check=True)
+    DeviceApi.calls = []
+
+    with loopback(DeviceApi) as address:
+        zero_gpu = {"SPACES_ZERO_GPU": "true", "SPACES_ZERO_DEVICE_API_URL": address} if hardware == "zerogpu" else {}
+        variables = PUBLIC | zero_gpu | {"FSCIL_HOME": str(tmp_path / "new")}
+        with serving([environment, folder / "app.py"], variables, tmp_path) as space:
+            page = visit(space)
+            teach(page, "Quillpod", quillpods[:3])
+            for photo, name in ((quillpods[3], "Quillpod"), (EXAMPLES / "Zorblet" / "zorblet-4.jpg", "Zorblet")):
+                try_photos(page, photo)
+                verdict(page).to_have_text(name)
+            expect(page.locator("#examples")).to_contain_text("lagoon")
+
+    assert DeviceApi.calls == (["/startup-report"] if zero_gpu else [])
 
 
 def test_the_card_and_the_pins_suit_zero_gpu_and_nothing_private_goes_along(home, tmp_path):
@@ -78,7 +104,8 @@ def test_the_card_and_the_pins_suit_zero_gpu_and_nothing_private_goes_along(home
     )
     assert len(card.short_description) <= 60
     assert card["preload_from_hub"][0] == "timm/vit_base_patch32_clip_224.openai open_clip_model.safetensors"
-    assert {"torch==2.11.0", "torchvision==0.26.0", "spaces==0.51.3"} <= set(pins.split())
+    assert {"torch==2.11.0", "torchvision==0.26.0"} <= set(pins.split())
+    assert not {"pydantic", "spaces"} & {pin.partition("=")[0] for pin in pins.split()}
     assert {path.name for path in (tmp_path / "space").iterdir()} == {
         "app.py",
         "README.md",
@@ -153,33 +180,28 @@ def test_deploying_creates_the_space_on_its_hardware_mounts_the_bucket_and_uploa
     assert b'"assets/base-model/model.safetensors"' in sent("/commit/")
 
 
-@pytest.mark.filterwarnings("ignore:.*fork")
-def test_only_bulk_embedding_asks_for_the_gpu_in_a_fork_and_the_cpu_steps_in_without_quota(method, monkeypatch):
-    requests, quota = [], [1]
+def test_pins_that_the_builder_cannot_install_are_refused_before_anything_is_uploaded(home, monkeypatch):
+    monkeypatch.setattr(requirements, "pins", lambda _: "pydantic==1.10.0\n")
+    monkeypatch.setattr(deploy, "HfApi", None)
 
-    def in_a_fork(function, *arguments):
-        requests.append(len(arguments[0]))
-        if not quota:
-            raise gr.Error("No quota left.")
-        quota.pop()
-        fork, sent = multiprocessing.get_context("fork"), pickle.dumps(arguments)
-        ours, theirs = fork.Pipe()
-        fork.Process(target=lambda: theirs.send(function(*pickle.loads(sent))), daemon=True).start()
-        assert ours.poll(120)
-        return ours.recv()
+    result = run(main, "deploy", "someone/demo")
 
-    monkeypatch.setitem(
-        sys.modules, "spaces", SimpleNamespace(GPU=lambda duration: lambda f: functools.partial(in_a_fork, f))
-    )
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    from fscil_demo.zero_gpu import bulk_camera
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "nothing was uploaded" in result.stderr
+    assert "pydantic==1.10.0" in result.stderr
 
-    camera, images = bulk_camera(method), photos(YELLOW, 60)
 
-    for some in (images[:5], images, images):
-        features = torch.stack([shot.feature for shot in camera.shots(some)])
-        assert torch.cosine_similarity(features, method.embed(some)).min() > 0.999
-    assert requests == [60, 60]
+def test_housekeeping_goes_on_after_any_error(monkeypatch):
+    monkeypatch.setattr(server, "_FIRST_ANSWER_SECONDS", 0)
+    monkeypatch.setattr(server, "_TIDY_SECONDS", 0)
+    rounds = iter(range(3))
+
+    def third_ends_it():
+        if next(rounds) == 2:
+            raise SystemExit
+
+    with pytest.raises(SystemExit):
+        server.keep_house([lambda: 1 / 0], [lambda: {}["key"], third_ends_it])
 
 
 def test_examples_are_checked_resumed_credited_and_offered(home, tmp_path, monkeypatch):

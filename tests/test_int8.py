@@ -39,8 +39,10 @@ def test_int8_features_are_close_to_float_and_do_not_depend_on_batch_mates(image
 
 
 @pytest.mark.weights
-def test_the_weights_for_a_cpu_without_vnni_cannot_overflow_and_are_still_close(images, exact, monkeypatch):
+def test_the_weights_for_a_cpu_without_vnni_cannot_overflow_and_are_still_close(images, exact, monkeypatch, tmp_path):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"architecture": "x86_64", "avx2": True})
+    monkeypatch.setenv("PYTHONIOENCODING", "cp1252")  # as a pipe has it on Windows
+    monkeypatch.setenv("FSCIL_CACHE", str(tmp_path / "キャッシュ"))
 
     path = int8.converted_file("timm", DINO, download=int)
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
-from fscil_demo.paths import cache_folder
+from fscil_demo.paths import PACKAGE, cache_folder
 
 STAGE_DONE, _STAGES = "stage done", 4  # the line by which quantise.py reports, and how often
 _VERSION = 1  # raise it when quantise.py would write something else
@@ -41,7 +41,10 @@ def converted_file(kind: str, name: str, download: Callable[[], object]) -> Path
         download()
         command = [sys.executable, "-m", "fscil_demo.model.quantise", kind, name, str(bits), str(path)]
         bar, last = tqdm(desc=f"Converting {name} for this CPU, once", total=_STAGES, unit="stage"), ""
-        process = subprocess.Popen(command, cwd=Path(__file__).parents[2], stdout=PIPE, stderr=STDOUT, errors="replace")
+        utf_8 = os.environ | {"PYTHONIOENCODING": "utf-8"}  # a pipe on Windows has a code page that lacks most text
+        process = subprocess.Popen(
+            command, cwd=PACKAGE.parent, env=utf_8, stdout=PIPE, stderr=STDOUT, encoding="utf-8", errors="replace"
+        )
         with process, bar:
             for last in process.stdout or ():
                 bar.update(last.strip() == STAGE_DONE)

@@ -77,7 +77,9 @@ def _drop_idle_work(encoder: torch.nn.Module) -> None:
 
 def _exported(encoder: torch.nn.Module, example: torch.Tensor, folder: Path) -> onnx.ModelProto:
     """Constants are folded first, or the attention's weights would not be seen as weights."""
-    torch.onnx.export(encoder.eval(), (example,), folder / "plain.onnx", input_names=["pixels"], external_data=False)
+    torch.onnx.export(
+        encoder.eval(), (example,), folder / "plain.onnx", input_names=["pixels"], external_data=False, verbose=False
+    )
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(folder / "folded.onnx")

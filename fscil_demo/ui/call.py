@@ -28,11 +28,10 @@ class Services:
     transfers: Transfers
     atlas: Atlas
     packs: Sequence[Pack]
-    bulk_camera: Camera  # for many photos at once
 
     @property
     def camera(self) -> Camera:
-        """For a few photos."""
+        """What reads and embeds photos."""
         return Camera(self.method.embed)
 
     @property

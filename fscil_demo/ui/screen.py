@@ -102,12 +102,12 @@ class Screen:
         return {self.download: f'<a href="{link}" download></a>'}
 
     def read(
-        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, bulk: bool, problems: list[str] | None = None
+        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, problems: list[str] | None = None
     ) -> Generator[Updates, None, list[Shot]]:
         """Embed photos, showing progress if they are many. Use it with ``yield from``."""
         call.visit.reading(len(photos))
         shots: list[Shot] = []
-        for shot in (self.services.bulk_camera if bulk else self.services.camera).shots(photos, problems):
+        for shot in self.services.camera.shots(photos, problems):
             shots.append(shot)
             if len(shots) % _PHOTOS_PER_REPORT == 0:
                 yield {
@@ -118,23 +118,21 @@ class Screen:
         return shots
 
     def read_photos(
-        self, call: Call, status: gr.HTML, most: int | None = None, bulk: bool = False
+        self, call: Call, status: gr.HTML, most: int | None = None
     ) -> Generator[Updates, None, tuple[list[Shot], str]]:
         """Embed the photos that came with the call. Returns those that could be read, and a notice of the rest."""
         with self.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
             photos, problems = [upload.photo for upload in uploads if not is_stray_path(upload.name)], list[str]()
             if most is not None and len(photos) > most:
                 raise FscilError(f"A class may have {limits.PHOTOS_PER_CLASS} photos. Choose fewer.")
-            shots = yield from self.read(call, photos, status, bulk, problems)
+            shots = yield from self.read(call, photos, status, problems)
         return shots, markup.notices("problem", problems)
 
     def read_classes(
         self, call: Call, classes: Mapping[str, Sequence[PhotoSource]], status: gr.HTML
     ) -> Generator[Updates, None, dict[str, list[Shot]]]:
         """Embed the photos of many classes."""
-        shots = iter(
-            (yield from self.read(call, [p for photos in classes.values() for p in photos], status, bulk=True))
-        )
+        shots = iter((yield from self.read(call, [p for photos in classes.values() for p in photos], status)))
         return {name: list(itertools.islice(shots, len(photos))) for name, photos in classes.items()}
 
     def read_class_folders(self, call: Call, status: gr.HTML) -> Generator[Updates, None, dict[str, list[Shot]]]:

@@ -1,13 +1,13 @@
 """Starts the app."""
 
-import contextlib
 import ctypes
+import itertools
 import logging
 import os
 import platform
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import gradio as gr
@@ -22,7 +22,6 @@ from fscil_demo.history import History
 from fscil_demo.model.methods import load_method
 from fscil_demo.paths import cache_folder
 from fscil_demo.recognizer import Recognizer
-from fscil_demo.shots import Camera
 from fscil_demo.ui.call import Services
 from fscil_demo.ui.gate import Gate
 from fscil_demo.ui.page import build
@@ -69,12 +68,7 @@ def run(
     transfers = Transfers(cache_folder() / "transfers", limits.VISITOR_UPLOAD_BYTES if public else limits.ZIP_BYTES)
     os.environ["GRADIO_TEMP_DIR"] = str(transfers.incoming)
     recognizer.predict(packs[-1].examples[0].photos[0])  # any download or conversion happens now, in view
-    bulk_camera = Camera(method.embed)
-    if os.environ.get("SPACES_ZERO_GPU"):
-        from fscil_demo import zero_gpu
-
-        bulk_camera = zero_gpu.bulk_camera(method)
-    services = Services(method, visitors, transfers, Atlas(recognizer), packs, bulk_camera)
+    services = Services(method, visitors, transfers, Atlas(recognizer), packs)
     app = build(services, workspace)
     try:
         app.launch(
@@ -98,22 +92,25 @@ def run(
         )
     except OSError as error:
         raise FscilError(f"Cannot listen on {host}, port {port or 7860}. Choose another with --port.") from error
-    threading.Thread(target=_keep_house, args=[services], daemon=True).start()
+    at_first = (
+        lambda: Recognizer(method).enroll("warm-up", packs[-1].examples[0].photos[:2]),
+        services.atlas.projection.start,  # second, so that its memory does not come on top of the peak of loading
+    )
+    threading.Thread(target=keep_house, args=[at_first, (transfers.tidy, visitors.tidy)], daemon=True).start()
     app.block_thread()
 
 
-def _keep_house(services: Services) -> None:
-    """Get ready for the first enrollment while the page is already answering, and then tidy up now and then."""
+def keep_house(at_first: Sequence[Callable[[], object]], regularly: Sequence[Callable[[], object]]) -> None:
+    """Do some chores once, while the page is already answering, and others for ever. None can stop the rest."""
     time.sleep(_FIRST_ANSWER_SECONDS)
-    with contextlib.suppress(FscilError):  # whoever teaches first is told
-        Recognizer(services.method).enroll("warm-up", services.packs[-1].examples[0].photos[:2])
-    services.atlas.projection.start()  # only now, so that its memory does not come on top of the peak of loading
-    while True:
-        try:
-            services.transfers.tidy()
-            services.visitors.tidy()
-        except FscilError as error:
-            log.warning("%s", error)
+    for chores in itertools.chain([[*at_first, *regularly]], itertools.repeat(regularly)):
+        for chore in chores:
+            try:
+                chore()
+            except FscilError as error:
+                log.warning("%s", error)
+            except Exception:
+                log.exception("A background task failed. The app goes on.")
         if _GLIBC:  # it would keep what loading the encoders freed: some 300 MB
             _GLIBC.malloc_trim(0)
         time.sleep(_TIDY_SECONDS)

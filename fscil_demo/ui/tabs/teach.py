@@ -91,7 +91,7 @@ class TeachCard:
     def _add_frames(self, call: Call, name: str) -> Iterator[Updates]:
         frames = webcam_frames(call)
         check_photo_count(name or "The class", len(call.tab.draft) + len(frames))
-        shots = yield from self._screen.read(call, frames, self.progress, bulk=False)
+        shots = yield from self._screen.read(call, frames, self.progress)
         yield self._add(call, name, shots) | {self.progress: ""}
 
     def _add(self, call: Call, name: str, shots: Sequence[Shot]) -> Updates:

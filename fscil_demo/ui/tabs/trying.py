@@ -83,7 +83,7 @@ class TryCard:
 
     def _try(self, call: Call, only_mine: bool) -> Iterator[Updates]:
         call.tab.tried = []
-        shots, problems = yield from self._screen.read_photos(call, self.answer, bulk=True)
+        shots, problems = yield from self._screen.read_photos(call, self.answer)
         shots[_TABLE_ROWS:] = [replace(shot, jpeg=b"") for shot in shots[_TABLE_ROWS:]]  # never shown
         shown = self.ask(call, shots, only_mine)
         yield shown | {self.answer: problems + shown[self.answer]}
