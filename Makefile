@@ -1,4 +1,4 @@
-# Each target sets up what it needs in .venv. Needs Python 3.11 or later: make run PYTHON=python3.12
+# Each target sets up what it needs in .venv. Needs Python 3.11 to 3.14: make run PYTHON=python3.12
 PYTHON ?= python3
 BIN := .venv/bin
 
@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 
 .venv/app: pyproject.toml requirements.txt
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or later. Try: make run PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "Needs Python 3.11 to 3.14. Try: make run PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -e .
 	touch $@

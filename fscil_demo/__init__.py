@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 from fscil_demo.errors import FscilError
 
 if TYPE_CHECKING:
-    from fscil_demo.recognizer import Prediction, Recognizer
+    from fscil_demo.prediction import Prediction
+    from fscil_demo.recognizer import Recognizer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["FscilError", "Prediction", "Recognizer"]
 
 

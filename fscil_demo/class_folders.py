@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.names import check_class_count, check_photo_count, clean_name, name_key
-from fscil_demo.photos import PhotoFile, is_stray_path, read_file
+from fscil_demo.photos import PhotoFile, is_stray_path
 from fscil_demo.zips import open_zip
 
 ClassFolders = dict[str, list[PhotoFile]]
@@ -59,9 +59,12 @@ def open_class_folders(path: Path, name: str = "", most_bytes: int | None = None
         found = (Path(folder, file) for folder, _, files in os.walk(root, followlinks=True) for file in files)
         named = {file.relative_to(root).as_posix(): file for file in found}
         top = "" if any("/" in inner for inner in named if not is_stray_path(inner)) else f"{root.name}/"
-        files = {top + inner: PhotoFile(inner, functools.partial(read_file, file)) for inner, file in named.items()}
+        files = {top + inner: PhotoFile.on_disk(file, inner) for inner, file in named.items()}
         yield group_by_folder(files, name or str(path))
     else:
         with open_zip(path, name, most_bytes) as archive:
             read = functools.partial(archive.read, most=limits.PHOTO_BYTES)
-            yield group_by_folder({f: PhotoFile(f, functools.partial(read, f)) for f in archive.files}, archive.name)
+            yield group_by_folder(
+                {f: PhotoFile(f, functools.partial(read, f), e.file_size) for f, e in archive.files.items()},
+                archive.name,
+            )

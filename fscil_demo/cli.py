@@ -123,7 +123,7 @@ def predict(photos: tuple[str, ...], as_json: bool, model: Path, workspace: str 
         if as_json:
             click.echo(json.dumps(answer.as_json(file)))
         else:
-            nearest = f"none of these (nearest: {next(iter(answer.scores))})"
+            nearest = f"none of these (nearest: {answer.nearest})"
             verdict = f"{answer.label} ({answer.confidence:.0%})" if answer.label else nearest
             click.echo(f"{click.format_filename(file)}: {verdict}")
 
@@ -148,7 +148,7 @@ def classes(model: Path, workspace: str | None) -> None:
 def remove(name: str, keep_photos: bool, model: Path, workspace: str | None) -> None:
     """Forget a taught class and delete its photos."""
     opened = _open(model, workspace)
-    click.echo((opened.remove(name) if keep_photos else opened.erase(name)).summary())
+    click.echo((opened.retire(name) if keep_photos else opened.remove(name)).summary())
 
 
 @main.command()

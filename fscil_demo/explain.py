@@ -37,7 +37,7 @@ def explain(recognizer: Recognizer, feature: Tensor, only_taught: bool = False) 
         recognizer.predict_features(feature[None], only_taught)[0],
         recognizer.classifier.score(feature[None]),
     )
-    top, names = name_key(next(iter(answer.scores))), _column_names(recognizer)
+    top, names = name_key(answer.nearest), _column_names(recognizer)
     # A base class with added photos has two columns.
     column = max(
         (c for c, name in enumerate(names) if name_key(name) == top), key=lambda c: verdict.probabilities[0, c]

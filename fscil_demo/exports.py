@@ -24,7 +24,7 @@ from fscil_demo.names import clean_description, clean_name, name_key
 from fscil_demo.paths import EMBEDDED_MODEL, writing
 from fscil_demo.photos import check_stored
 from fscil_demo.records import StoredClass
-from fscil_demo.relearn import relearn
+from fscil_demo.relearn import checked, relearn
 from fscil_demo.wikipedia import LICENCE, is_article_credit
 from fscil_demo.zips import Zip, open_zip
 
@@ -67,12 +67,8 @@ class Export:
                 one = relearn(method, stored, [self.jpegs[photo] for photo in stored.photos], taught)
                 taught += [one] if one else []
             return taught
-        try:
-            probe = method.base.tensors["probes"][:1].float()
-            torch.cat([probe, *(one.features for one in self.taught)])
-            torch.distributions.Categorical(method.classifier(self.taught).score(probe).probabilities)
-        except (LookupError, TypeError, ValueError, RuntimeError) as error:
-            raise FscilError(f'The export of "{self.name}" does not fit its base model. Export it again.') from error
+        if not checked(method, self.taught):
+            raise FscilError(f'The export of "{self.name}" does not fit its base model. Export it again.')
         return self.taught
 
     def write(self, path: Path) -> None:
@@ -129,30 +125,30 @@ def _read(archive: Zip) -> Export:
     if {*checksums, _CHECKSUMS} != archive.files.keys():
         raise ValueError("files were added or taken out")
 
-    def checked(file: str) -> bytes:
+    def verified(file: str) -> bytes:
         content = archive.read(file, archive.files[file].file_size)
         if hashlib.sha256(content).hexdigest() != checksums[file]:
             raise ValueError(file)
         return content
 
-    index, taught = _Index.model_validate_json(checked(_INDEX)), []
+    index, taught = _Index.model_validate_json(verified(_INDEX)), []
     classes, jpegs = dict[str, StoredClass](), dict[str, bytes]()
     for number, one in enumerate(index.classes):
         photos = tuple(_photo_file(number, position) for position in range(len(one.sessions)))
-        jpegs |= {photo: check_stored(checked(photo), photo) for photo in photos}
+        jpegs |= {photo: check_stored(verified(photo), photo) for photo in photos}
         stored = StoredClass(one.name, one.description, one.source, photos, tuple(one.sessions))
         if stored.key in classes or (one.source and not is_article_credit(one.source)):
             raise ValueError(one.name)
         classes[stored.key] = stored
         if _tensors_file(number) in checksums:
-            tensors = safetensors.torch.load(checked(_tensors_file(number)))
+            tensors = safetensors.torch.load(verified(_tensors_file(number)))
             sound = all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values())
             if not sound or tensors["features"].shape[:-1] != (len(photos),):
                 raise ValueError(one.name)
             taught.append(Taught(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
     base = None
     if f"model/{MANIFEST_FILE}" in checksums:
-        base = BaseModel.parse(checked(f"model/{MANIFEST_FILE}"), checked(f"model/{TENSORS_FILE}"), archive.name)
+        base = BaseModel.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), archive.name)
     return Export(index.name, list(classes.values()), jpegs, index.model, taught, base)
 
 

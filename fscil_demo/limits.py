@@ -2,6 +2,8 @@
 
 PHOTO_BYTES = 100 * 2**20
 PHOTO_PIXELS = 128_000_000
+WEBP_AND_AVIF_PIXELS = 64_000_000  # their decoders need twice the memory
+DECODING_BYTES = 1_100 * 2**20  # for all photos that are being decoded at one time
 PHOTOS_PER_CLASS = 500
 TAUGHT_CLASSES = 2_000
 NAME_CHARACTERS = 200

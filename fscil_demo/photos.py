@@ -1,27 +1,36 @@
 """The one place where bytes become a picture."""
 
+import functools
 import io
 import os
-import struct
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import cast
 
-import numpy as np
 import pillow_heif
-from PIL import Image, ImageCms, ImageOps, ImageStat, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 
 from fscil_demo import limits
-from fscil_demo.errors import FscilError
+from fscil_demo.budget import Budget
+from fscil_demo.errors import FscilError, PhotoError
+from fscil_demo.pixels import DECODER_ERRORS, plain_rgb
 
 
 @dataclass(frozen=True)
 class PhotoFile:
-    """A photo that has a name but no path of that name: an upload, or a file in a zip."""
+    """A photo that is read only when it is needed: a file, an upload, or a member of an archive."""
 
     name: str
     read: Callable[[], bytes]
+    size: int = 0  # in bytes
+
+    @classmethod
+    def on_disk(cls, path: str | os.PathLike[str], name: str = "") -> "PhotoFile":
+        """Return the file at this path, under its own name or another."""
+        size = Path(path).stat().st_size if os.path.isfile(path) else 0
+        return cls(name or Path(path).name, functools.partial(read_file, path), size)
 
 
 PhotoSource = str | os.PathLike[str] | bytes | Image.Image | PhotoFile
@@ -34,18 +43,16 @@ SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jfif mpo png webp avif heic heif hif
 # A little over the encoders' 224 pixels, so that a stored photo can serve another encoder.
 _SHORT_SIDE = 256
 _LONG_SIDE = 1024
-_DECODER_ERRORS = (
-    OSError,
-    ValueError,
-    TypeError,
-    ArithmeticError,
-    LookupError,
-    SyntaxError,
-    EOFError,
-    RuntimeError,
-    struct.error,
-)
+# What each decoder holds at its worst, as measured.
+_BYTES_PER_PIXEL = {"WEBP": 17, "AVIF": 17, "HEIF": 12, "TIFF": 12, "JPEG": 8, "MPO": 8}
+_USUAL_BYTES_PER_PIXEL = 5
+# For all threads together. A photo waits for its file's share first, and then for its pixels'.
+_FILES = Budget(limits.PHOTO_BYTES * 3 // 2, limits.PHOTO_BYTES)
+_PIXELS = Budget(limits.DECODING_BYTES, limits.DECODING_BYTES * 9 // 10)
 
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is checked instead
+# Blocks this large go back to the system when freed. Smaller ones would stay in each thread's own heap.
+Image.core.set_block_size(64 * 2**20)
 pillow_heif.register_heif_opener()
 
 
@@ -70,21 +77,27 @@ def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
         name: what an error calls a photo that has no file name.
     """
     if isinstance(source, str | os.PathLike):
-        name, source = photo_name(source), read_file(source)
-    elif isinstance(source, PhotoFile):
-        name, source = source.name, source.read()
-    if not isinstance(source, bytes | Image.Image):
+        source = PhotoFile.on_disk(source)
+    elif isinstance(source, bytes):
+        source = PhotoFile(name, source.__bytes__)
+    elif not isinstance(source, PhotoFile | Image.Image):
         raise FscilError(f"Cannot read {name}: give a path, bytes or a PIL image, not {type(source).__name__}.")
+    name = source.name if isinstance(source, PhotoFile) else name
     try:
-        return _plain_rgb(source if isinstance(source, Image.Image) else _open(source, name))
+        if isinstance(source, Image.Image):
+            return plain_rgb(source, _scale(source))
+        with _FILES.holding(source.size):
+            return _decoded(source.read(), name)
+    except MemoryError:
+        raise FscilError(f"Cannot read {name}: there is not enough memory. Use a smaller copy.") from None
     except Image.DecompressionBombError:
-        raise _too_many_pixels(name) from None
+        raise _too_many_pixels(name, limits.PHOTO_PIXELS) from None
     except UnidentifiedImageError:
-        raise FscilError(
+        raise PhotoError(
             f"Cannot read {name}: it is not a photo. Use a JPEG, PNG, HEIC, WebP, AVIF, TIFF, GIF or BMP file."
         ) from None
-    except _DECODER_ERRORS as error:
-        raise FscilError(
+    except DECODER_ERRORS as error:
+        raise PhotoError(
             f"Cannot read {name}: it is damaged or cut off ({error}). Save it again, or use another photo."
         ) from error
 
@@ -152,64 +165,28 @@ def to_jpeg(photo: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def _open(content: bytes, name: str) -> Image.Image:
+def _decoded(content: bytes, name: str) -> Image.Image:
     if not content:
-        raise FscilError(f"Cannot read {name}: it is empty. Save it again, or use another photo.")
+        raise PhotoError(f"Cannot read {name}: it is empty. Save it again, or use another photo.")
     if len(content) > limits.PHOTO_BYTES:
-        raise FscilError(f"Cannot read {name}: it is over {limits.PHOTO_BYTES // 2**20} MB. Use a smaller copy.")
+        raise PhotoError(f"Cannot read {name}: it is over {limits.PHOTO_BYTES // 2**20} MB. Use a smaller copy.")
     image = Image.open(io.BytesIO(content), formats=FORMATS)
-    if image.width * image.height > limits.PHOTO_PIXELS:
-        raise _too_many_pixels(name)
+    pixels, kind = image.width * image.height, image.format or ""
+    most = min(limits.PHOTO_PIXELS, limits.WEBP_AND_AVIF_PIXELS) if kind in ("WEBP", "AVIF") else limits.PHOTO_PIXELS
+    if pixels > most:
+        raise _too_many_pixels(name, most)
     image.draft(None, (_SHORT_SIDE, _SHORT_SIDE))  # a JPEG decodes far faster at reduced size
-    return image
+    with _PIXELS.holding(pixels * _BYTES_PER_PIXEL.get(kind, _USUAL_BYTES_PER_PIXEL)):
+        try:
+            return plain_rgb(image, _scale(image))
+        finally:
+            image.close()
+            del image  # some decoders keep their buffers until then
 
 
-def _too_many_pixels(name: str) -> FscilError:
-    return FscilError(f"Cannot read {name}: it is over {limits.PHOTO_PIXELS // 10**6} megapixels. Use a smaller copy.")
+def _scale(image: Image.Image) -> float:
+    return min(1, _SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
 
 
-def _plain_rgb(image: Image.Image) -> Image.Image:
-    image.load()
-    profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(ImageOps.exif_transpose(image))
-    if image.has_transparency_data:
-        image = image.convert("RGBA")
-    elif image.mode not in ("RGB", "L", "CMYK"):
-        image = image.convert("RGB")
-    upright = ImageOps.exif_transpose(image)
-    scale = min(1, _SHORT_SIDE / min(upright.size), _LONG_SIDE / max(upright.size))
-    size = max(1, round(upright.width * scale)), max(1, round(upright.height * scale))
-    small = upright.resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
-    if small.mode == "RGBA":
-        small = _on_background(small)
-    plain = _to_srgb(small, profile) if profile else small.convert("RGB")
-    plain.info = {}
-    return plain
-
-
-def _to_eight_bits(image: Image.Image) -> Image.Image:
-    """Rescale deep grey, which Pillow's own conversion would clip to white."""
-    values = np.nan_to_num(np.asarray(image, dtype=np.float32))
-    # Scientific cameras put 10 to 14 bits in a 16-bit file, and floats may run to 1.
-    white = next((top for top in (1, 255, 1023, 4095, 16383, 65535) if values.max() <= top), values.max())
-    return Image.fromarray((values.clip(0) * (255 / white)).round().astype(np.uint8))
-
-
-def _on_background(image: Image.Image) -> Image.Image:
-    """Put a transparent picture on white, or on black if it is drawn in white."""
-    alpha = image.getchannel("A")
-    drawn_in_white = alpha.getbbox() and ImageStat.Stat(image.convert("L"), alpha).mean[0] > 240
-    background = Image.new("RGB", image.size, "black" if drawn_in_white else "white")
-    background.paste(image, mask=alpha)
-    return background
-
-
-def _to_srgb(image: Image.Image, profile: bytes) -> Image.Image:
-    try:
-        converted = ImageCms.profileToProfile(
-            image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB"
-        )
-    except ImageCms.PyCMSError:  # viewers ignore a broken profile too
-        converted = None
-    return converted or image.convert("RGB")
+def _too_many_pixels(name: str, most: int) -> PhotoError:
+    return PhotoError(f"Cannot read {name}: it is over {most // 10**6} megapixels. Use a smaller copy.")

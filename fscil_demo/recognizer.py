@@ -15,25 +15,8 @@ from fscil_demo.model.methods import load_method, method_for
 from fscil_demo.names import check_class_count, check_photo_count, clean_description, clean_name, name_key
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.photos import Photos, as_list, load_photos
+from fscil_demo.prediction import Prediction
 from fscil_demo.scorer import Scorer
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """The answer for one photo."""
-
-    label: str | None  # None for "none of these"
-    scores: dict[str, float]  # every class, best first; they sum to 1, given that it is one of them
-    known: float  # the probability that it is one of them
-
-    @property
-    def confidence(self) -> float:
-        """The probability that ``label`` is right."""
-        return 1 - self.known if self.label is None else self.known * self.scores[self.label]
-
-    def as_json(self, file: str) -> dict[str, object]:
-        """Return it as the command line and the HTTP API give it."""
-        return {"file": file, "label": self.label, "scores": self.scores, "known": self.known}
 
 
 @dataclass(frozen=True)
@@ -160,12 +143,9 @@ class Recognizer:
             raise FscilError(f'"{new_name}" is already a class. Choose another name.')
         self._replace(old, replace(old, name=new_name))
 
-    def drop_photo(self, name: str, place: int) -> None:
-        """Learn a taught class again without one of its photos."""
+    def keep_photos(self, name: str, kept: list[int]) -> None:
+        """Learn a taught class again from only its photos at these places."""
         old = self.find(name)
-        if len(old.features) == 1:
-            raise FscilError(f'That is the only photo of "{old.name}". Add another first, or remove the class.')
-        kept = [row for row in range(len(old.features)) if row != place]
         self._replace(old, replace(old, features=old.features[kept], sessions=tuple(old.sessions[row] for row in kept)))
 
     def _replace(self, old: Taught, lesson: Taught) -> None:
@@ -193,12 +173,9 @@ class Recognizer:
             return []
         scorer = self._scorer
         names, verdict = list(scorer.names.values()), scorer.score(features, only_taught)
-        probabilities, ranks = verdict.probabilities.sort(descending=True, stable=True)
-        predictions = []
-        for row, rank, known in zip(probabilities.tolist(), ranks.tolist(), verdict.known.tolist(), strict=True):
-            scores = {names[index]: probability for index, probability in zip(rank, row, strict=True)}
-            predictions.append(Prediction(names[rank[0]] if known >= 0.5 else None, scores, known))
-        return predictions
+        return [
+            Prediction(names, *row) for row in zip(verdict.probabilities.numpy(), verdict.known.tolist(), strict=True)
+        ]
 
     def score(self, features: Tensor) -> Verdict:
         """Score (photos, dim) features, with a column for each of ``classes``."""

@@ -10,6 +10,8 @@ from fscil_demo.model.method import Method, Taught, Verdict
 from fscil_demo.names import name_key
 
 _SAME_PHOTO = 0.99  # one photo's features at two precisions have a higher cosine than this
+_PAIRS_AT_ONCE = 200_000  # of a photo and a class; a method holds some 30 numbers for each
+_PHOTOS_PER_COLUMN = 8  # a taught photo costs this much less than a class
 _TIE = 2e-4  # of near copies, such as a burst of shots, only the nearest count
 
 
@@ -31,15 +33,17 @@ class Scorer:
     def base_accuracy(self) -> float:
         """The share of the base model's held-out photos whose own class is on top."""
         tensors = self.method.base.tensors
+        batches = tensors["probes"].float().split(max(1, _PAIRS_AT_ONCE // len(self._columns)))
         with torch.no_grad():
-            top = self._by_name(self.classifier.score(tensors["probes"].float()).probabilities).argmax(1)
+            top = torch.cat([self._by_name(self.classifier.score(each).probabilities).argmax(1) for each in batches])
         return (top == tensors["probe_classes"]).double().mean().item()
 
     @cached_property
     def _taught_photos(self) -> tuple[Tensor, Tensor, Tensor]:
         """Every taught photo's unit feature, session and column."""
         shots = torch.tensor([len(one.features) for one in self.taught])
-        features = F.normalize(torch.cat([one.features for one in self.taught]), dim=-1)
+        features = torch.cat([one.features for one in self.taught])
+        F.normalize(features, dim=-1, out=features)
         sessions = torch.tensor([session for one in self.taught for session in one.sessions])
         return features, sessions, self._columns[-len(self.taught) :].repeat_interleave(shots)
 
@@ -51,6 +55,15 @@ class Scorer:
     @torch.no_grad()
     def score(self, features: Tensor, only_taught: bool = False) -> Verdict:
         """Score (photos, dim) features, with a column for each of ``names``."""
+        whole = Verdict(torch.empty(len(features), len(self.names)), torch.empty(len(features)))
+        photos = sum(len(one.features) for one in self.taught)
+        batch = max(1, _PAIRS_AT_ONCE // (len(self._columns) + photos // _PHOTOS_PER_COLUMN))
+        for start in range(0, len(features), batch):
+            rows = slice(start, start + batch)
+            whole.probabilities[rows], whole.known[rows] = self._score_batch(features[rows], only_taught)
+        return whole
+
+    def _score_batch(self, features: Tensor, only_taught: bool) -> tuple[Tensor, Tensor]:
         verdict = self.classifier.score(features)
         shares, known = verdict.probabilities, verdict.known.clamp(max=1)
         if only_taught and self.taught:
@@ -67,4 +80,4 @@ class Scorer:
             seen = session > 0
             probabilities[seen] = 0.01 * probabilities[seen] + 0.99 * F.one_hot(columns[latest[seen]], len(self.names))
             known[seen] = 1
-        return Verdict(probabilities.clamp(max=1), known)
+        return probabilities.clamp(max=1), known

@@ -1,52 +1,25 @@
 """A recognizer whose every step is recorded in the history."""
 
+import contextlib
 import copy
-import secrets
 import threading
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-import numpy as np
-import safetensors.torch
-import torch
-
+from fscil_demo import erasure
 from fscil_demo.errors import FscilError
 from fscil_demo.exports import Export
-from fscil_demo.model.base import pack
-from fscil_demo.model.method import Method, Progress, Stage, Taught, no_progress
+from fscil_demo.model.method import Method, Progress, Stage, UnlearnableError, no_progress
 from fscil_demo.names import check_photo_count, clean_description, clean_name, name_key, printable
 from fscil_demo.photos import Photos, as_list
-from fscil_demo.recognizer import Lesson, Prediction, Recognizer
+from fscil_demo.recognizer import Prediction, Recognizer
 from fscil_demo.records import Event, StoredClass
-from fscil_demo.relearn import relearn
+from fscil_demo.relearn import restore, save_learned
 from fscil_demo.shelf import DEFAULT, Shelf, workspace_name
-from fscil_demo.shots import Camera, Teaching, features_of
+from fscil_demo.shots import Camera, Shot, Teaching
+from fscil_demo.state import ClassRef, State
 
-
-@dataclass
-class State:
-    """A workspace after one step. Everyone gets a copy, and a step changes its copy."""
-
-    revision: int
-    classes: dict[str, StoredClass]  # by key; with any that this base model cannot learn
-    recognizer: Recognizer
-    new_photos: dict[str, bytes] = field(default_factory=dict)
-
-    def find(self, name: str) -> StoredClass:
-        """Return the class of this name, or say why there is none."""
-        return self.classes.get(name_key(clean_name(name))) or self.classes[name_key(self.recognizer.find(name).name)]
-
-    def keep_photos(self, jpegs: Sequence[bytes]) -> tuple[str, ...]:
-        """Return ids for photos that the step will store."""
-        new = {secrets.token_hex(10): jpeg for jpeg in jpegs}
-        self.new_photos |= new
-        return tuple(new)
-
-    def forget(self, name: str) -> StoredClass:
-        """Take a class out."""
-        gone = self.classes.pop(self.find(name).key)
-        self.recognizer = self.recognizer.without(gone.name)
-        return gone
+_OVERTAKEN = "Something else has changed since."
 
 
 class Workspace:
@@ -78,52 +51,71 @@ class Workspace:
 
     def teach(self, teachings: Sequence[Teaching], progress: Progress = no_progress) -> Event:
         """Teach some classes in one step."""
-        lessons = [Lesson(one.name, features_of(one.shots, self.method), one.description) for one in teachings]
 
         def change(state: State) -> Event:
-            state.recognizer.learn(lessons, progress)
-            for one in teachings:
-                taught = state.recognizer.find(one.name)
-                old = state.classes.get(name_key(taught.name), StoredClass(taught.name))
-                described = bool(clean_description(one.description))
-                state.classes[old.key] = replace(
-                    old,
-                    id=None,
-                    description=taught.description or old.description,
-                    source=one.source if described else old.source,
-                    photos=old.photos + state.keep_photos([shot.jpeg for shot in one.shots]),
-                    sessions=taught.sessions,
-                )
+            state.teach(teachings, progress)
             progress(Stage("Checking the base classes"))
-            name = taught.name if len(teachings) == 1 else f"{len(teachings):,} classes"
+            name = state.find(teachings[0].name).name if len(teachings) == 1 else f"{len(teachings):,} classes"
             return Event("enroll", name, sum(len(one.shots) for one in teachings))
 
         return self._step(change)
 
-    def remove(self, name: str) -> Event:
-        """Forget a class. Its photos stay in the history, so that this can be undone."""
-        return self._step(lambda state: Event("retire", state.forget(name).name))
-
-    def erase(self, name: str) -> Event:
-        """Forget a class, and delete its photos from every step."""
+    def correct(self, shot: Shot, right: ClassRef) -> Event:
+        """Teach a photo to its right class, and take it out of any that had it. A class made by it alone goes too."""
 
         def change(state: State) -> Event:
-            key = name_key(clean_name(name))
-            earlier = None if key in state.classes else self.history.removed_name(self.address, key)
-            return Event("remove", earlier or state.forget(name).name)
+            name = state.find(right).name if isinstance(right, int) else right
+            copies = self.history.copies(self.address, shot.jpeg)
+            state.teach([Teaching(name, [shot])])
+            for one in [one for one in state.classes.values() if copies.intersection(one.photos)]:
+                if not copies.issuperset(one.photos) or one.description or self.history.began_as_words(one):
+                    with contextlib.suppress(UnlearnableError):
+                        state.drop_photos(one, copies)
+                        continue
+                state.forget(one)
+            return Event("enroll", state.find(name).name, 1)
 
         return self._step(change)
 
-    def rename(self, name: str, new_name: str) -> Event:
+    def retire(self, which: ClassRef) -> Event:
+        """Forget a class. Its photos stay in the history, so that this can be undone."""
+
+        def change(state: State) -> Event:
+            state.forget(gone := state.find(which))
+            return Event("retire", gone.name)
+
+        return self._step(change)
+
+    def remove(self, which: ClassRef) -> Event:
+        """Delete a class for good, be it in use or only in earlier steps. Of several with a name, the latest goes."""
+
+        def change(state: State) -> Event:
+            earlier = (one for one in self.history.retired(self.address) if _is(one, which))
+            gone = state.get(which) or next(earlier, None) or state.find(which)
+            if state.get(which):
+                state.forget(gone)
+            state.erased = [gone.lineage]
+            return Event("remove", gone.name)
+
+        return self._step(change)
+
+    def remove_retired(self, step: int) -> Event:
+        """Delete for good every class that is only in earlier steps, if ``step`` is still the last one."""
+
+        def change(state: State) -> Event:
+            if step != state.revision:
+                raise FscilError(f"{_OVERTAKEN} Look at the list again.")
+            state.erased = [one.lineage for one in self.history.retired(self.address)]
+            return Event("remove", None, detail=str(len(state.erased)))
+
+        return self._step(change)
+
+    def rename(self, which: ClassRef, new_name: str) -> Event:
         """Give a class another name, and learn its words again."""
 
         def change(state: State) -> Event:
-            old, new = state.find(name), replace(state.find(name), id=None, name=clean_name(new_name))
-            if new.key != old.key and new.key in state.classes:
-                raise FscilError(f'"{new.name}" is already a class. Choose another name.')
-            state.recognizer.rename(old.name, new.name)
-            state.classes = {one.key: one for one in (new if each is old else each for each in state.classes.values())}
-            return Event("rename", new.name, detail=old.name)
+            old = state.find(which)
+            return Event("rename", state.rename(old, new_name).name, detail=old.name)
 
         return self._step(change)
 
@@ -134,9 +126,9 @@ class Workspace:
             old = next((one for one in state.classes.values() if photo in one.photos), None)
             if old is None:
                 raise FscilError("That photo is no longer in any class.")
-            state.recognizer.drop_photo(old.name, old.photos.index(photo))
-            photos, sessions = tuple(p for p in old.photos if p != photo), state.recognizer.find(old.name).sessions
-            state.classes[old.key] = replace(old, id=None, photos=photos, sessions=sessions)
+            if len(old.photos) == 1:
+                raise FscilError(f'That is the only photo of "{old.name}". Add another first, or remove the class.')
+            state.drop_photos(old, [photo])
             return Event("drop", old.name)
 
         return self._step(change)
@@ -146,15 +138,16 @@ class Workspace:
 
         def change(state: State) -> Event:
             if step not in (None, state.revision):
-                raise FscilError("Something else has changed since. Go back to the step that you want in the history.")
+                raise FscilError(f"{_OVERTAKEN} Go back to the step that you want in the history.")
             last = self.history.event(self.address, state.revision)
             if last is None or last.undo_to is None:
                 raise FscilError(
                     "There is nothing to undo." + " Deleted photos are gone." * bool(last and last.kind == "remove")
                 )
-            self._go_back(state, last.undo_to)
             earlier = self.history.event(self.address, last.undo_to)
-            return Event("undo", None, undo_to=earlier.undo_to if earlier else None)
+            return Event(
+                "undo", None, detail=self._go_back(state, earlier), undo_to=earlier.undo_to if earlier else None
+            )
 
         return self._step(change)
 
@@ -165,8 +158,7 @@ class Workspace:
             event = self.history.event(self.address, step)
             if event is None or not event.kept:
                 raise FscilError("This workspace cannot go back to that step.")
-            self._go_back(state, step)
-            return Event("restore", None)
+            return Event("restore", None, detail=self._go_back(state, event))
 
         return self._step(change)
 
@@ -179,7 +171,7 @@ class Workspace:
                 raise FscilError(f'The workspace "{self.name}" has classes already. Import into a new one.')
             for one in export.classes:
                 photos = state.keep_photos([export.jpegs[photo] for photo in one.photos])
-                state.classes[one.key] = replace(one, id=None, lineage=None, photos=photos)
+                state.classes[one.key] = replace(one, id=None, lineage=0, photos=photos)
             state.recognizer = Recognizer(self.method, taught)
             return Event("import", export.name, len(export.jpegs))
 
@@ -201,9 +193,11 @@ class Workspace:
             return self.history.record(self.address, events)
 
     def record_predictions(self, files: Sequence[str], predictions: Sequence[Prediction]) -> None:
-        """Record each answer under its file's name."""
-        pairs = zip(files, predictions, strict=True)
-        self.record([Event("predict", p.label, file=printable(file), probability=p.confidence) for file, p in pairs])
+        """Record each answer under its file's name, unless its class has gone since it was given."""
+        with self.history.transaction():
+            known = {None, *self.method.base.manifest.classes, *self.history.class_names(self.address)}
+            pairs = [(file, p) for file, p in zip(files, predictions, strict=True) if p.label in known]
+            self.record([Event("predict", p.label, file=printable(f), probability=p.confidence) for f, p in pairs])
 
     def _step(self, change: Callable[[State], Event], choose: bool = False) -> Event:
         """Compute a change outside any transaction, and start again if someone else got in first."""
@@ -225,41 +219,30 @@ class Workspace:
                 return replace(event, id=done.revision)
 
     def _write(self, event: Event, before: Sequence[StoredClass], state: State) -> State:
-        step = self.record([event])
+        step = self.record([replace(event, name=None) if state.erased else event])
         self.history.add_photos(self.address, state.new_photos)
         saved = self.history.change_classes(self.address, step, before, list(state.classes.values()))
         unsaved = {key for key, one in state.classes.items() if one.id is None}
         classes = dict(zip(state.classes, saved, strict=True))
         for taught in state.recognizer.taught:
             if name_key(taught.name) in unsaved:
-                self._save_learned(classes[name_key(taught.name)], taught)
-        if event.kind == "remove":
-            self.history.erase_class(self.address, name_key(event.name or ""))
+                save_learned(self.method, self.history, classes[name_key(taught.name)], taught)
+        if state.erased:
+            erasure.erase(self.history, self.address, state.erased)
         return State(step, classes, state.recognizer)
 
-    def _go_back(self, state: State, step: int) -> None:
-        earlier = self._load(step)
+    def _go_back(self, state: State, step: Event | None) -> str | None:
+        """Returns how many of that step's classes were deleted for good, if any."""
+        earlier = self._load(step.id or 0 if step else 0)
         state.classes, state.recognizer = earlier.classes, earlier.recognizer
+        lost = (step.classes or 0) - len(state.classes) if step else 0
+        return str(lost) if lost > 0 else None
 
     def _load(self, step: int) -> State:
-        """Only versions that are not in memory are read, and only those new to this base model are learned."""
         classes, now = self.history.classes(self.address, step), self._state
         in_memory = {now.classes[name_key(one.name)].id: one for one in now.recognizer.taught}
-        taught: list[Taught] = []
-        for stored in classes:
-            one = in_memory.get(stored.id) or self._read_learned(stored)
-            if not one and (one := relearn(self.method, stored, self.history.photos(stored.photos), taught)):
-                self._save_learned(stored, one)
-            taught += [one] if one else []
-        return State(step, {one.key: one for one in classes}, Recognizer(self.method, taught))
+        return State(step, {one.key: one for one in classes}, restore(self.method, self.history, classes, in_memory))
 
-    def _read_learned(self, stored: StoredClass) -> Taught | None:
-        if not (found := self.history.learned(stored, self._model)):
-            return None
-        vectors = torch.from_numpy(np.frombuffer(b"".join(found[0]), "<f4").copy())
-        features = vectors.view(len(stored.photos), self.method.embed([]).shape[1])
-        return Taught(stored.name, stored.description, features, stored.sessions, safetensors.torch.load(found[1]))
 
-    def _save_learned(self, stored: StoredClass, taught: Taught) -> None:
-        vectors = [row.tobytes() for row in taught.features.numpy().astype("<f4")]
-        self.history.save_learned(stored, self._model, vectors, pack(taught.learned))
+def _is(one: StoredClass, which: ClassRef) -> bool:
+    return one.lineage == which if isinstance(which, int) else one.key == name_key(clean_name(which))

@@ -29,6 +29,11 @@ def press(page, label, within=None):
     (page.locator(within) if within else page).get_by_role("button", name=label, exact=True).first.click()
 
 
+def confirm(page, label, within=None):
+    press(page, label, within)
+    page.locator(".armed:visible").click()
+
+
 def open_tab(page, title):
     page.get_by_role("tab", name=title).click()
 

@@ -30,10 +30,10 @@ def steps(method, path, export):
     for step in (
         lambda: workspace.enroll("Rex", photos(YELLOW)),
         lambda: workspace.enroll("Rex", photos(YELLOW, 2, start=3)),
-        lambda: workspace.remove("Rex"),
+        lambda: workspace.retire("Rex"),
         workspace.undo,
         lambda: Workspace(method, shelf, "imported").adopt(export, choose=True),
-        lambda: workspace.erase("Rex"),
+        lambda: workspace.remove("Rex"),
     ):
         step()
         yield

@@ -111,6 +111,32 @@ def test_uploads_are_deleted_and_a_download_link_works_once(public, files):
     assert not any(Path(file["path"]).exists() for file in tried + taught)
 
 
+def test_callers_who_upload_the_same_file_do_not_share_it(public, files):
+    one, other = Visitor(public[0].url), Visitor(public[0].url)
+    mine, theirs = (
+        [{"path": path, "meta": {"_type": "gradio.FileData"}} for path in reply.json()]
+        for reply in (
+            v.http.post("/gradio_api/upload", files={"files": ("a.png", files[0].read_bytes())}) for v in (one, other)
+        )
+    )
+
+    one.api("enroll", "Rex", mine, "")
+    one.api("remove", "Rex")
+
+    assert other.api("predict", theirs)[0]["file"] == "a.png"
+
+
+def test_an_upload_is_refused_if_one_of_its_files_is_too_large(tmp_path):
+    transfers = Transfers(tmp_path, most_bytes=1000)
+    client = TestClient(Starlette(routes=[Route("/upload", transfers.upload, methods=["POST"])]))
+
+    def send(*sizes):
+        return client.post("/upload", files=[("files", ("../a.png", bytes(size))) for size in sizes]).status_code
+
+    assert (send(1000, 1000), send(1, 1001), client.post("/upload").status_code) == (200, 413, 400)
+    assert [path.stat().st_size for path in tmp_path.rglob("*.png")] == [1000, 1000]
+
+
 def test_a_visitor_cannot_use_another_s_step_or_photo(public, files):
     one, other = Visitor(public[0].url), Visitor(public[0].url)
     one.api("enroll", "Rex", one.upload(*files), "")

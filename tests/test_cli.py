@@ -31,8 +31,9 @@ def test_the_whole_loop(fscil, files):
     assert fscil("predict", files[3]).stdout.startswith(f"{files[3]}: Rex (")
     assert fscil("classes").stdout.splitlines() == [*BASE_COLOURS, "Rex\ttaught from 3 photos"]
     assert fscil("classes", "--workspace", "other").stdout.splitlines() == list(BASE_COLOURS)
+    assert [line.split()[2] for line in fscil("history").stdout.splitlines()] == ["Taught", "Tried"]
     assert fscil("remove", "rex").stdout == "Removed Rex\n"
-    assert [line.split()[2] for line in fscil("history").stdout.splitlines()] == ["Taught", "Tried", "Removed"]
+    assert "rex" not in fscil("history").stdout.lower()
     assert json.loads(fscil("history", "--json").stdout.splitlines()[0])["base_accuracy"] == 1
 
 

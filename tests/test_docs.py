@@ -65,7 +65,7 @@ def test_the_api_s_example_runs(home, monkeypatch):
         exec(example.replace("http://127.0.0.1:7860", server.url), variables)
         variables["client"].close()
 
-    assert [event.kind for event in History().events("default")] == ["remove", "predict", "enroll"]
+    assert [event.kind for event in History().events("default")] == ["remove", "enroll"]
 
 
 def test_every_setting_of_the_papers_is_documented_and_every_documented_change_is_valid():

@@ -39,7 +39,7 @@ def test_a_class_is_renamed_trimmed_added_to_removed_and_brought_back(page, tmp_
     expect(page.locator("#classes")).to_contain_text("Max 3 photos")
     press(page, "Delete for good")
     press(page, "Delete its photos? Press again")
-    expect(status).to_have_text("Removed Max.")
+    expect(status).to_have_text("Deleted the class and its photos for good.")
 
 
 def test_a_removed_class_s_photos_can_be_deleted_from_the_timeline(page, tmp_path):
@@ -51,7 +51,7 @@ def test_a_removed_class_s_photos_can_be_deleted_from_the_timeline(page, tmp_pat
     open_tab(page, "History")
     expect(page.locator(".timeline img")).to_have_count(6)
     press(page, "Delete for good", "#history")
-    press(page, "Press again")
+    press(page, "Delete its photos? Press again")
 
     expect(page.locator(".timeline img")).to_have_count(0)
 

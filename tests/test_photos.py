@@ -65,6 +65,42 @@ def test_sixteen_bit_grey_is_rescaled_not_clipped():
     assert np.asarray(load_photo(encoded(deep)))[0, :, 0].tolist() == [0, 128, 255]
 
 
+@pytest.mark.parametrize(
+    ("lowest", "highest", "kind", "hot"),
+    [
+        (0, 1.02, np.float32, None),
+        (0, 1023, np.uint16, 65535),
+        (29_000, 30_000, np.uint16, None),
+        (-5, 5, np.float32, np.nan),
+    ],
+)
+def test_scientific_grey_looks_as_a_viewer_shows_it(lowest, highest, kind, hot):
+    ramp = np.linspace(0, 1, 100)[None].repeat(100, 0)
+    values = (lowest + (highest - lowest) * ramp).astype(kind)
+    values[0, 0] = values[0, 0] if hot is None else hot
+
+    assert difference(load_photo(encoded(Image.fromarray(values), "TIFF")).convert("L"), 255 * ramp) < 3
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "P", "I;16"])
+def test_a_large_photo_that_is_converted_in_bands_has_no_seams(mode):
+    ramp = Image.linear_gradient("L").resize((2001, 1601))
+    large = Image.fromarray(np.asarray(ramp).astype(np.uint16) * 257) if mode == "I;16" else ramp.convert(mode)
+
+    assert np.abs(np.asarray(load_photo(large), int) - np.asarray(load_photo(ramp))).max() <= 2
+
+
+def test_a_turned_photo_with_a_mistyped_tag_is_read_upright():
+    exif = Image.Exif()
+    exif[0x0112], exif[0x0131] = 6, "abc"
+    content = encoded(corners().transpose(Image.Transpose.ROTATE_90), "JPEG", exif=exif)
+
+    mistyped = content.replace(b"\x01\x31\x00\x02", b"\x01\x1a\x00\x02")  # the resolution, as text
+
+    assert mistyped != content
+    assert difference(load_photo(mistyped), corners()) < 4
+
+
 def test_cmyk_keeps_its_colours():
     assert difference(load_photo(encoded(corners().convert("CMYK"), "JPEG")), corners()) < 4
 

@@ -29,12 +29,12 @@ def test_every_step_is_recorded_with_its_time(reopen):
 
     workspace.enroll("Rex", photos(YELLOW))
     workspace.record_predictions(["rex.png"], workspace.recognizer().predict(QUERIES[0]))
-    workspace.erase("REX")
+    workspace.retire("REX")
 
     removed, tried, taught = History().events("default")
     assert (taught.kind, taught.name, taught.photos, taught.base_accuracy) == ("enroll", "Rex", 3, 1.0)
     assert (tried.kind, tried.name, tried.file) == ("predict", "Rex", "rex.png")
-    assert (removed.kind, removed.name) == ("remove", "Rex")
+    assert (removed.kind, removed.name) == ("retire", "Rex")
     assert start <= datetime.fromisoformat(taught.time) <= datetime.fromisoformat(removed.time)
 
 
@@ -53,7 +53,7 @@ def test_workspaces_are_kept_apart(reopen):
     assert reopen("two").recognizer().taught == ()
     assert History().events("two") == []
     with pytest.raises(FscilError, match="No class"):
-        reopen("two").remove("Rex")
+        reopen("two").retire("Rex")
 
 
 def test_a_step_that_another_process_overtakes_is_redone_on_top_of_it(reopen):
@@ -113,7 +113,7 @@ def test_a_class_that_another_method_cannot_learn_is_left_out_but_not_lost(reope
     )
 
     assert means.recognizer().taught == ()
-    means.remove("other word")
+    means.retire("other word")
 
     assert [one.name for one in reopen().recognizer().taught] == ["word"]
 
@@ -124,7 +124,7 @@ def test_erasing_a_class_wipes_its_photos_from_the_file(reopen, home):
     (jpeg,) = workspace.history.photos(workspace.history.classes("default")[0].photos)
     assert jpeg[-200:] in (home / "history.sqlite").read_bytes()
 
-    workspace.erase("Rex")
+    workspace.remove("Rex")
 
     content = b"".join(file.read_bytes() for file in home.iterdir())
     assert jpeg[-200:] not in content
@@ -175,7 +175,7 @@ def test_a_read_only_history_can_be_read_and_says_why_it_cannot_be_changed(reope
     workspace.history.rows("pragma query_only = on")
 
     with pytest.raises(FscilError, match="readonly.*Nothing was changed"):  # noqa: RUF043
-        workspace.remove("Rex")
+        workspace.retire("Rex")
 
     assert workspace.recognizer().predict(QUERIES[0])[0].label == "Rex"
 
@@ -191,7 +191,7 @@ def test_undo_steps_back_one_at_a_time_and_going_back_can_itself_be_undone(reope
         lambda: workspace.enroll("Fido", photos(CYAN)),
         lambda: workspace.rename("rex", "Max"),
         lambda: workspace.drop_photo(workspace.state().find("Max").photos[1]),
-        lambda: workspace.remove("Fido"),
+        lambda: workspace.retire("Fido"),
     ):
         answers.append(now())
         last = step()
@@ -228,13 +228,13 @@ def test_a_class_is_erased_from_every_step_under_all_its_names(reopen):
     first = workspace.enroll("Rex", photos(YELLOW))
     workspace.rename("Rex", "Max")
     with pytest.raises(FscilError, match="No class"):
-        workspace.erase("Rex")
+        workspace.remove("Rex")
     workspace.enroll("Rex", photos(CYAN, 2))
 
-    workspace.erase("Rex")
+    workspace.remove("Rex")
     assert [(one.name, len(one.photos)) for one in reopen().state().classes.values()] == [("Max", 3)]
+    workspace.retire("Max")
     workspace.remove("Max")
-    workspace.erase("Max")
 
     workspace.go_back(first.id)
     assert workspace.recognizer().taught == ()
@@ -292,7 +292,8 @@ def test_any_sequence_of_steps_ends_as_it_does_in_memory(method, tmp_path_factor
         if action == "enroll" or (action == "remove" and name in [one.name for one in memory.taught]):
             earlier.append(memory.taught)
             for target in (workspace, memory):
-                target.enroll(name, images) if action == "enroll" else target.remove(name)
+                forget = workspace.retire if target is workspace else memory.remove
+                target.enroll(name, images) if action == "enroll" else forget(name)
         elif action == "undo" and earlier:
             workspace.undo()
             memory = Recognizer(method, earlier.pop())

@@ -31,7 +31,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
 
     def read(visit: Visit, photos: object) -> list[Shot]:
         files = [] if photos is None else [photos] if isinstance(photos, dict) else photos
-        with services.transfers.receiving(files, visit.shelf.owner, keep=True) as uploads:
+        with services.transfers.receiving(files, visit.place, keep=True) as uploads:
             visit.reading(len(uploads))
             return list(services.camera.shots([upload.photo for upload in uploads]))
 
@@ -73,7 +73,8 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
     def remove(request: gr.Request, name: str, workspace: str = "", key: str = "") -> dict[str, Any]:
         """Forget a taught class and delete its photos."""
         with visiting(request, workspace, key) as visit:
-            event = services.erase(visit, name)
+            event = visit.workspace.remove(clean_name(name))
+            services.transfers.forget(*visit.place)  # they may be its photos
             return {"name": event.name, "base_accuracy": event.base_accuracy}
 
     gr.api(enroll, api_name="enroll", concurrency_id="learning", concurrency_limit=4)

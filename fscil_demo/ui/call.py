@@ -8,7 +8,6 @@ from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import Example, Pack
 from fscil_demo.model.method import Method
-from fscil_demo.records import Event
 from fscil_demo.shots import Camera
 from fscil_demo.ui.prototype_map import Atlas
 from fscil_demo.ui.tab import Tab
@@ -38,12 +37,6 @@ class Services:
     def examples(self) -> list[Example]:
         """Those that get a button."""
         return [example for pack in self.packs for example in pack.examples[:_EXAMPLES_PER_PACK]]
-
-    def erase(self, visit: Visit, name: str) -> Event:
-        """Delete a class for good, and with it the caller's waiting files, which may hold its photos."""
-        event = visit.workspace.erase(name)
-        self.transfers.forget(visit.shelf.owner)
-        return event
 
     def example(self, number: int) -> Example:
         """Return the example of this button."""

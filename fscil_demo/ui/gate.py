@@ -15,9 +15,7 @@ from fscil_demo.ui.transfers import Transfers
 
 _API = "/gradio_api/"
 # Gradio's other routes serve files by path, fetch addresses, or copy a session's state to the disk.
-_NEEDED = re.compile(
-    r"(info|openapi\.json|app_id|startup-events|cancel|reset|upload|upload_progress)/?|(queue|call|heartbeat)/.+"
-)
+_NEEDED = re.compile(r"(info|openapi\.json|app_id|startup-events|cancel|reset|upload)/?|(queue|call|heartbeat)/.+")
 _LEAST_UPLOAD = 16_384  # so that tiny files count too
 
 

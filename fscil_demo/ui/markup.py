@@ -2,7 +2,7 @@
 
 import base64
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from fscil_demo.examples import Example
 from fscil_demo.explain import Lenders
@@ -49,6 +49,11 @@ def button(label: str, action: str, argument: object = "", style: str = "", sure
     return (
         f'<button class="chip {style}" data-do="{action}" data-arg="{text(str(argument))}"{more}>{text(label)}</button>'
     )
+
+
+def deleter(lineage: int, style: str = "") -> str:
+    """Return the button that deletes a class for good."""
+    return button("Delete for good", "delete", lineage, f"danger {style}", sure="Delete its photos? Press again")
 
 
 def field(placeholder: str, label: str, action: str, argument: object = "") -> str:
@@ -134,13 +139,18 @@ def said(prediction: Prediction) -> str:
     return f"{prediction.label or 'none of these'} ({prediction.confidence:.0%})"
 
 
-def answer(prediction: Prediction, taught: set[str], correctable: bool = False) -> str:
-    """Return the answer and the top classes. The bars share 100% with "none of these"."""
+def answer(prediction: Prediction, taught: Mapping[str, int], correctable: bool = False) -> str:
+    """Return the answer and the top classes. The bars share 100% with "none of these".
+
+    Args:
+        taught: each taught class's lineage, by its name.
+    """
     bars = []
-    for label, score in list(prediction.scores.items())[:TOP_CLASSES]:
+    for label, score in prediction.top(TOP_CLASSES).items():
         if score:
             offered = correctable and label != prediction.label
-            fix = button("It is this", "correct", label, "small", title=f"It is {label}") if offered else ""
+            action, argument = ("choose", taught[label]) if label in taught else ("correct", label)
+            fix = button("It is this", action, argument, "small", title=f"It is {label}") if offered else ""
             bars.append(_score(label, prediction.known * score, "taught" if label in taught else "base", fix))
     bars.insert(len(bars) if prediction.label else 0, _score("none of these", 1 - prediction.known, "none", ""))
     if prediction.label is None:

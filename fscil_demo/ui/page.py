@@ -9,6 +9,7 @@ from fscil_demo.ui import api, markup, widgets
 from fscil_demo.ui.call import Call, Services
 from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tabs.classes import ClassesTab
+from fscil_demo.ui.tabs.deleting import Deleting
 from fscil_demo.ui.tabs.experiments import ExperimentsTab
 from fscil_demo.ui.tabs.history import HistoryTab
 from fscil_demo.ui.tabs.home import HomeTab
@@ -28,7 +29,7 @@ def build(services: Services, workspace: str | None) -> gr.Blocks:
             with gr.Tab("Experiments") as third:
                 experiments = ExperimentsTab(screen)
             with gr.Tab("History") as fourth:
-                history = HistoryTab(screen, home.teach)
+                history = HistoryTab(screen)
             with gr.Tab("Walkthrough") as fifth:
                 walkthrough = WalkthroughTab(screen)
         storage = widgets.panel("storage", "export")
@@ -42,11 +43,14 @@ def build(services: Services, workspace: str | None) -> gr.Blocks:
 
         mine, errors = [home.trying.only_mine], home.teach.progress
         named = app.load(valid_token, screen.token, screen.token, api_visibility="private", show_progress="hidden")
-        screen.on([named.then], arrive, mine, [*home.outputs, storage], errors)
-        screen.on([first.select], home.show, mine, home.outputs, errors)
-        screen.on([second.select], classes.show, [classes.search], classes.outputs, classes.status)
-        screen.on([third.select], experiments.show, [], experiments.outputs, experiments.status)
-        screen.on([fourth.select], history.show, [], history.outputs, history.status)
+        arrivals = [
+            screen.on([named.then], arrive, mine, [*home.outputs, storage], errors),
+            screen.on([first.select], home.show, mine, home.outputs, errors),
+            screen.on([second.select], classes.show, [classes.search], classes.outputs, classes.status),
+            screen.on([third.select], experiments.show, [], experiments.outputs, experiments.status),
+            screen.on([fourth.select], history.show, [], history.outputs, history.status),
+        ]
+        Deleting(screen, home, classes, experiments, history, [arrival.then for arrival in arrivals])
         screen.on([fifth.select], walkthrough.open, [], walkthrough.outputs, walkthrough.status)
         screen.on([widgets.action(storage, "export")], history.export, [], [screen.download, history.status], errors)
         api.add_endpoints(services, workspace)

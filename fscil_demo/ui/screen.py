@@ -61,16 +61,16 @@ class Screen:
         """Run ``handler(call, *inputs)`` on these events. If it fails, ``errors`` says why and nothing else changes."""
 
         def stream(
-            request: gr.Request, event: gr.EventData, token: Any, name: Any, tab: Tab, *values: Any
+            request: gr.Request, event: widgets.WidgetEvent, token: Any, name: Any, tab: Tab, *values: Any
         ) -> Iterator[Updates]:
             try:
                 visit = self.services.visitors.visit(request, token if valid_token(token) == token else None, name)
-                result = handler(Call(visit, tab, event._data if isinstance(event._data, dict) else {}), *values)
+                result = handler(Call(visit, tab, event.sent), *values)
                 yield from [result] if isinstance(result, dict) else result
             except FscilError as error:
                 yield {errors: markup.notice("problem", str(error))}
 
-        def once(request: gr.Request, event: gr.EventData, *values: Any) -> Updates:
+        def once(request: gr.Request, event: widgets.WidgetEvent, *values: Any) -> Updates:
             return next(stream(request, event, *values)) or gr.skip()
 
         options = {"show_progress": "hidden", "api_visibility": "private", "concurrency_limit": 8} | options
@@ -98,7 +98,7 @@ class Screen:
 
     def offer(self, call: Call, name: str, write: Callable[[Path], object]) -> Updates:
         """Start a download."""
-        link = self.services.transfers.offer(name, call.visit.shelf.owner, write)
+        link = self.services.transfers.offer(name, call.visit.place, write)
         return {self.download: f'<a href="{link}" download></a>'}
 
     def read(
@@ -121,7 +121,7 @@ class Screen:
         self, call: Call, status: gr.HTML, most: int | None = None
     ) -> Generator[Updates, None, tuple[list[Shot], str]]:
         """Embed the photos that came with the call. Returns those that could be read, and a notice of the rest."""
-        with self.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
+        with self.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
             photos, problems = [upload.photo for upload in uploads if not is_stray_path(upload.name)], list[str]()
             if most is not None and len(photos) > most:
                 raise FscilError(f"A class may have {limits.PHOTOS_PER_CLASS} photos. Choose fewer.")
@@ -137,7 +137,7 @@ class Screen:
 
     def read_class_folders(self, call: Call, status: gr.HTML) -> Generator[Updates, None, dict[str, list[Shot]]]:
         """Embed the zip or the folder that came with the call."""
-        with self.services.transfers.receiving(call.data.get("files"), call.visit.shelf.owner) as uploads:
+        with self.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
             if len(uploads) == 1 and not is_photo_name(uploads[0].name):
                 with open_class_folders(uploads[0].path, uploads[0].name, call.visit.most_unpacked) as classes:
                     return (yield from self.read_classes(call, classes, status))

@@ -82,7 +82,10 @@ def run(
             max_file_size=transfers.most_bytes,
             state_session_capacity=_OPEN_TABS,
             app_kwargs={
-                "routes": [Route("/download/{secret}", transfers.download)],
+                "routes": [
+                    Route("/gradio_api/upload", transfers.upload, methods=["POST"]),
+                    Route("/download/{secret}", transfers.download),
+                ],
                 "middleware": [Middleware(Gate, transfers, public)],
             },
             footer_links=[],

@@ -8,17 +8,32 @@ from fscil_demo.walkthrough import Tour
 from fscil_demo.wikipedia import Article, fetch_article
 
 
+@dataclass(frozen=True)
+class Form:
+    """What the visitor had put in the teaching form when an example took its place."""
+
+    photos: dict[str, Shot] = field(default_factory=dict)
+    name: str = ""
+    description: str = ""
+    title: str = ""
+    article: Article | None = None
+
+
 @dataclass
 class Tab:
     """Handlers change this in place, so that a slow one sees what quicker ones did meanwhile."""
 
     draft: dict[str, Shot] = field(default_factory=dict)  # the photos in the teaching form, by a passing id
+    example: Form = field(default_factory=Form)  # what the last example put in the form
+    put_aside: Form | None = None
     article: Article | None = None
     article_title: str = ""  # as it was typed
     tried: list[Shot] = field(default_factory=list)  # embedded once, and asked about whenever the classes change
     answers: list[str | None] | None = None  # for those, as last written to the history
+    answered_with: set[int] = field(default_factory=set)  # the taught classes that they were ever taken for
+    last_deletion: int | None = None  # the last deleting step that the page was drawn after
     live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
-    focus: str = ""  # the class that the map and the graph explain
+    focus: int = 0  # the lineage of the class that the map and the graph explain
     uploaded: list[Lesson] = field(default_factory=list)  # classes for an experiment
     running: bool = False  # its experiment goes on for as long as this is true
     study: int | None = None  # the experiment whose results are shown

@@ -56,6 +56,11 @@ class Visit:
         return not self.shelf.owner
 
     @property
+    def place(self) -> tuple[str, str]:
+        """The owner and the workspace, by which waiting files are kept apart."""
+        return self.shelf.owner, self.workspace.name
+
+    @property
     def most_unpacked(self) -> int | None:
         """The limit on a zip file's content, where it is lower than usual."""
         return None if self.is_owner else limits.VISITOR_STORED_BYTES * 2

@@ -1,6 +1,7 @@
 // The browser's half of widgets.py: buttons inside HTML, drop zones, the webcam and downloads.
 window.fscil = (() => {
   const UPLOADS_AT_ONCE = 4, FRAME_SIDE = 384, BURST_SHOTS = 5, BURST_MS = 500, FRAME_MS = 120;
+  const READING_MS = 700, ARMED_MS = 5000;
   const waiting = {}; // for each widget, those who wait for the server to finish with its event
   const sending = {}; // for each widget, the work that it has under way
   let pasteTarget = null;
@@ -15,18 +16,31 @@ window.fscil = (() => {
     sending[name] = (sending[name] ?? Promise.resolve()).then(work).then(over, over);
   }
 
-  function buttons(element, trigger) {
+  // The second click of a double click, or a key that is held, would land on whatever the first one brought up.
+  const once = (isRepeat) => (event) => {
+    if (!isRepeat(event) || !event.target.closest?.("button:not(.repeats, [role=tab])")) return;
+    event.preventDefault();
+    event.stopPropagation();
+  };
+  document.addEventListener("click", once((event) => event.detail > 1), true);
+  document.addEventListener("keydown", once((event) => event.repeat && event.key === "Enter"), true);
+
+  function arm(button) {
+    const label = button.textContent;
+    button.classList.add("armed");
+    button.textContent = button.dataset.sure;
+    button.ariaDisabled = true; // two quick taps or key presses are no answer to the question
+    setTimeout(() => { button.ariaDisabled = null; }, READING_MS);
+    // By then Gradio may have reused the element for another button.
+    setTimeout(() => { if (button.classList.replace("armed", "chip")) button.textContent = label; }, ARMED_MS);
+  }
+
+  function buttons(element, actions) {
     const press = (button) => {
-      if (button.dataset.sure && !button.classList.contains("armed")) {
-        const label = button.textContent;
-        button.classList.add("armed");
-        button.textContent = button.dataset.sure;
-        // By then Gradio may have reused the element for another button.
-        setTimeout(() => { if (button.classList.replace("armed", "chip")) button.textContent = label; }, 4000);
-        return;
-      }
+      if (button.ariaDisabled) return;
+      if (button.dataset.sure && !button.classList.contains("armed")) return arm(button);
       const text = button.closest(".field")?.querySelector("input").value;
-      trigger(`do_${button.dataset.do}`, { arg: button.dataset.arg, text });
+      actions[button.dataset.do]({ arg: button.dataset.arg, text });
     };
     element.addEventListener("click", (event) => {
       const button = event.target.closest("button[data-do]");
@@ -34,7 +48,7 @@ window.fscil = (() => {
     });
     element.addEventListener("keydown", (event) => {
       const field = event.target.closest(".field");
-      if (event.key === "Enter" && !event.isComposing && field && event.target.matches("input")) {
+      if (event.key === "Enter" && !event.isComposing && !event.repeat && field && event.target.matches("input")) {
         press(field.querySelector("button"));
       }
     });
@@ -99,7 +113,7 @@ window.fscil = (() => {
 
   function camera(element, trigger, name) {
     const part = (selector) => element.querySelector(selector);
-    let stream = null;
+    let stream = null, starting = false;
     const frame = () => {
       const video = part("video"), canvas = document.createElement("canvas");
       const scale = Math.min(1, FRAME_SIDE / Math.min(video.videoWidth, video.videoHeight));
@@ -114,6 +128,7 @@ window.fscil = (() => {
     };
     async function start() {
       part(".status").textContent = "";
+      starting = true;
       try {
         stream = await navigator.mediaDevices.getUserMedia({ video: { facingMode: "environment" } });
         part("video").srcObject = stream;
@@ -122,6 +137,8 @@ window.fscil = (() => {
         stop();
         part(".status").textContent = "No webcam. Allow it in the browser, on https or localhost; or add photos above.";
         return;
+      } finally {
+        starting = false;
       }
       part(".webcam").classList.add("on");
       // A frame is taken only when the last one has been answered, so the answer cannot fall behind.
@@ -142,7 +159,7 @@ window.fscil = (() => {
     }
     element.addEventListener("click", (event) => {
       const action = event.target.dataset.camera;
-      if (action === "start" && !stream) start();
+      if (action === "start" && !stream && !starting) start();
       if (action === "stop") stop();
       if (action === "burst") enqueue(name, element, burst);
     });

@@ -1,26 +1,34 @@
 """Widgets that Gradio lacks. Its own photo widgets leave uploads on the disk and fail on a bad file with no message."""
 
 from collections.abc import Callable
-from types import MethodType
 from typing import Any
 
 import gradio as gr
-from gradio.events import EventListener
 
 from fscil_demo.photos import SUFFIXES
 
 PHOTO_TYPES = ",".join(("image/*", *SUFFIXES))
 
 
+class WidgetEvent(gr.EventData):
+    """An event, with what its widget sent along."""
+
+    def __init__(self, target: Any, data: Any) -> None:
+        super().__init__(target, data)
+        self.sent: dict[str, Any] = data if isinstance(data, dict) else {}
+
+
 def panel(elem_id: str | None, *actions: str, value: str = "", **options: Any) -> gr.HTML:
     """Return a piece of HTML whose ``markup.button``s each fire one of these actions."""
-    script = f"fscil.buttons(element, trigger); // {[f'do_{action}' for action in actions]}" if actions else None
-    return gr.HTML(value, js_on_load=script, elem_id=elem_id, **options)
+    senders = ", ".join(f"{name}: (data) => trigger('do_{name}', data)" for name in actions)
+    return gr.HTML(
+        value, js_on_load=f"fscil.buttons(element, {{{senders}}})" if actions else None, elem_id=elem_id, **options
+    )
 
 
 def action(widget: gr.HTML, name: str) -> Callable[..., Any]:
     """Return the listener for one of a panel's actions."""
-    return MethodType(EventListener(f"do_{name}").listener, widget)  # bound, as gr.on needs it
+    return getattr(widget, f"do_{name}")
 
 
 def drop_zone(

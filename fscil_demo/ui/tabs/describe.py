@@ -7,7 +7,7 @@ import gradio as gr
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
-from fscil_demo.ui.tab import Tab
+from fscil_demo.ui.tab import Form, Tab
 from fscil_demo.wikipedia import WhichArticleError
 
 _LANGUAGES = "en ar de es fa fr hi id it ja ko nl pl pt ru sv tr uk vi zh".split()
@@ -33,13 +33,19 @@ class Describe:
             self._credit = widgets.panel("credit", "choose")
         self.inputs = [self.description, self._title, self._language]
         self.outputs = [self.description, self._title, self._credit]
-        triggers = [fetch.click, self._title.submit, widgets.action(self._credit, "choose")]
-        screen.on(triggers, self._fetch, [name, self._title, self._language], [*self.outputs, name], self._credit)
+        for triggers in ([fetch.click, self._title.submit], [widgets.action(self._credit, "choose")]):
+            screen.on(triggers, self._fetch, [name, self._title, self._language], [*self.outputs, name], self._credit)
 
     def cleared(self, tab: Tab) -> Updates:
         """Return the part, emptied."""
         tab.article = None
         return {self.description: "", self._title: "", self._credit: ""}
+
+    def restored(self, tab: Tab, form: Form) -> Updates:
+        """Return the part as it was in a form that was put aside."""
+        tab.article, tab.article_title = form.article, form.title
+        credit = markup.credit(form.article.credit(form.description)) if form.article else ""
+        return {self.description: form.description, self._title: form.title, self._credit: credit}
 
     def _fetch(self, call: Call, name: str, title: str, language: str) -> Iterator[Updates]:
         title = call.argument or title or name or ""

@@ -84,7 +84,7 @@ class ExperimentsTab:
 
     def show(self, call: Call) -> Updates:
         """Return the list of earlier runs, and take down results that are another workspace's or were deleted."""
-        events = call.workspace.history.events(call.workspace.address, _LISTED, "kind = 'experiment'")
+        events = call.workspace.history.events(call.workspace.address, _LISTED, ["experiment"])
         buttons = [markup.button(event.name or "", "show", event.id, "small") for event in events]
         past: Updates = {self._past: "<h4>Earlier runs</h4>" + markup.row(buttons) if events else ""}
         if call.tab.running or call.tab.study in [event.id for event in events]:

@@ -30,12 +30,17 @@ class HomeTab:
         self.teach.wire(self.trying, self.show, self.outputs)
         outputs = [*self.teach.outputs, *self.outputs]
         screen.on(
-            [widgets.action(self._examples, "pick")], self._pick, [self.trying.only_mine], outputs, self.teach.progress
+            [widgets.action(self._examples, "pick")],
+            self._pick,
+            [self.trying.only_mine, *self.teach.typed],
+            outputs,
+            self.teach.progress,
         )
 
     def show(self, call: Call, only_mine: bool) -> Updates:
         """Return all that depends on the classes, which another tab or the command line may have changed."""
         return self.trying.show(call, only_mine) | self._see.show(call) | self._screen.header(call.workspace)
 
-    def _pick(self, call: Call, only_mine: bool) -> Updates:
-        return self.teach.fill(call, self._screen.services.example(call.number), only_mine) | self._see.show_map(call)
+    def _pick(self, call: Call, only_mine: bool, *typed: str) -> Updates:
+        example = self._screen.services.example(call.number)
+        return self.teach.fill(call, example, only_mine, *typed) | self._see.show_map(call)

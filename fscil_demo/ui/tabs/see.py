@@ -3,7 +3,6 @@
 import gradio as gr
 
 from fscil_demo import explain
-from fscil_demo.names import name_key
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
@@ -52,5 +51,6 @@ class SeeCard:
         return self.show(call) if self._screen.services.atlas.projection.finished.is_set() else {}
 
     def _focus(self, call: Call) -> str:
-        names = {name_key(one.name): one.name for one in call.workspace.recognizer().taught}
-        return names.get(name_key(call.tab.focus)) or next(reversed(names.values()), "")
+        state = call.workspace.state()
+        names, chosen = [one.name for one in state.recognizer.taught], state.get(call.tab.focus)
+        return chosen.name if chosen and chosen.name in names else next(reversed(names), "")

@@ -8,14 +8,16 @@ import gradio as gr
 from fscil_demo import advice, limits
 from fscil_demo.errors import FscilError
 from fscil_demo.examples import Example
-from fscil_demo.names import check_photo_count, clean_name
+from fscil_demo.names import check_photo_count, clean_name, count
 from fscil_demo.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates, reported
+from fscil_demo.ui.tab import Form
 from fscil_demo.ui.tabs.describe import Describe
 from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
 
+_LOST = "The server has restarted and no longer has these photos. Add them again."
 _AFTER_UPLOADS = "async (...inputs) => { await fscil.idle('photos', 'burst'); return inputs; }"
 
 
@@ -29,7 +31,7 @@ class TeachCard:
             "photos", "Drop, paste or choose <b>a few photos</b> of one thing", upload_limits
         )
         self._webcam = widgets.webcam("burst", live=False)
-        self._tray = widgets.panel("tray", "discard")
+        self._tray = widgets.panel("tray", "discard", "bring_back")
         self._shown = gr.Number(0, visible=False)  # photos in the tray, in case the server has lost them
         self.name = gr.Textbox(label="Name", placeholder="my mug", max_length=limits.NAME_CHARACTERS, max_lines=1)
         self._describe = Describe(screen, self.name)
@@ -38,6 +40,7 @@ class TeachCard:
         with gr.Accordion("Teach many classes at once", open=False):
             prompt = "Drop a <b>zip or folder</b> with one folder of photos for each class"
             self._many = widgets.drop_zone("many", prompt, upload_limits, ".zip", folder=True)
+        self.typed = [self.name, *self._describe.inputs[:2]]
         self.outputs = [self._tray, self._shown, self.name, *self._describe.outputs, self.progress]
 
     def wire(self, trying: TryCard, refresh: Callable[[Call, bool], Updates], refreshed: Sequence[object]) -> None:
@@ -54,6 +57,7 @@ class TeachCard:
             self.progress,
             trigger_mode="multiple",
         )
+        screen.on([widgets.action(self._tray, "bring_back")], self._bring_back, [], self.outputs, self.progress)
         form = [mine, self._shown, self.name, *self._describe.inputs]
         learning = {"concurrency_id": "learning", "concurrency_limit": 4}
         screen.on(
@@ -73,14 +77,28 @@ class TeachCard:
         call.tab.draft = {}
         return self._show_tray(call, "") | self._describe.cleared(call.tab) | {self.name: "", self.progress: ""}
 
-    def fill(self, call: Call, example: Example, only_mine: bool) -> Updates:
-        """Fill the form with an example, and try its last photo."""
+    def fill(self, call: Call, example: Example, only_mine: bool, name: str, description: str, title: str) -> Updates:
+        """Fill the form with an example, and try its last photo. What the visitor had there is put aside."""
+        tab = call.tab
         call.visit.reading(len(example.demonstration))
         *shots, query = self._screen.services.camera.shots(example.demonstration)
-        call.tab.draft = {}
+        name, old = "" if name == tab.example.name else name, tab.put_aside or Form()
+        if _own_photos(call) or name or description or title:
+            words = name or old.name, description or old.description, title or old.title, tab.article or old.article
+            tab.put_aside = Form(old.photos | _own_photos(call), *words)
+        tab.draft = {}
         form = {self.name: example.name, self.progress: markup.hint("Now press Teach.")}
-        filled = self._add(call, example.name, shots) | self._describe.cleared(call.tab) | form
+        filled = self._add(call, example.name, shots) | self._describe.cleared(tab) | form
+        tab.example = Form(dict(tab.draft), example.name)
         return filled | self._trying.ask(call, [query], only_mine)
+
+    def _bring_back(self, call: Call) -> Updates:
+        form, call.tab.put_aside = call.tab.put_aside, None
+        if form is None:
+            raise FscilError(_LOST)
+        call.tab.draft = form.photos | _own_photos(call)
+        words = self._describe.restored(call.tab, form) | {self.name: form.name, self.progress: ""}
+        return self._show_tray(call, form.name) | words
 
     def _add_files(self, call: Call, name: str) -> Iterator[Updates]:
         """A bad file is named and left out. Nothing is taught yet, so the good ones can stay."""
@@ -114,13 +132,13 @@ class TeachCard:
         )
         notes = advice.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
         tray = markup.row(photos, "scroll") + markup.notices("warning", notes)
-        return {self._tray: tray if draft else "", self._shown: len(draft)}
+        return {self._tray: tray * bool(draft) + _offer_back(call.tab.put_aside), self._shown: len(draft)}
 
     def _teach_form(self, call: Call, only_mine: bool, shown: int, name: str, *described: str) -> Iterator[Updates]:
         draft = dict(call.tab.draft)
         if shown and not draft:
             yield self._show_tray(call, "")
-            raise FscilError("The server has restarted and no longer has these photos. Add them again.")
+            raise FscilError(_LOST)
         name = clean_name(name or "")
         teaching = Teaching(name, [*draft.values()], *call.tab.description_and_source(*described))
         done = yield from self._learn(call, [teaching], only_mine)
@@ -136,7 +154,7 @@ class TeachCard:
         call.visit.storing(sum(len(one.shots) for one in teachings))
         notes = advice.teaching_warnings(call.workspace.recognizer(), teachings)
         event, reports = yield from reported(lambda progress: call.workspace.teach(teachings, progress), self.progress)
-        call.tab.focus = teachings[-1].name
+        call.tab.focus = call.workspace.state().lineage_of(teachings[-1].name)
         report = markup.notice("success", event.summary() + ".", markup.button("Undo", "undo", event.id, "small"))
         report += markup.notices("warning", notes) + markup.stages(reports, running=False)
         return self._refresh(call, only_mine) | {self.progress: report}
@@ -144,3 +162,16 @@ class TeachCard:
     def _undo(self, call: Call, only_mine: bool) -> Updates:
         event = call.workspace.undo(call.number)
         return self._refresh(call, only_mine) | {self.progress: markup.hint(event.summary() + ".")}
+
+
+def _own_photos(call: Call) -> dict[str, Shot]:
+    return {key: shot for key, shot in call.tab.draft.items() if key not in call.tab.example.photos}
+
+
+def _offer_back(form: Form | None) -> str:
+    if form is None:
+        return ""
+    what = count(len(form.photos), "photo") if form.photos else "words"
+    return markup.row(
+        [markup.hint(f"Your own {what}: put aside."), markup.button("Bring back", "bring_back", style="small")]
+    )

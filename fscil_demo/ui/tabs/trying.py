@@ -12,7 +12,8 @@ from fscil_demo.errors import FscilError
 from fscil_demo.names import count
 from fscil_demo.photos import PhotoFile
 from fscil_demo.recognizer import Prediction
-from fscil_demo.shots import Shot, Teaching, features_of
+from fscil_demo.shots import Shot, features_of
+from fscil_demo.state import ClassRef
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
@@ -42,8 +43,8 @@ class TryCard:
         prompt = "Drop, paste or choose <b>another photo</b>, or many"
         self._drop = widgets.drop_zone("photo", prompt, screen.services.upload_limits)
         self._webcam = widgets.webcam("live", live=True)
-        self.answer = widgets.panel("answer", "correct", "why", "csv", value=_HINT)
-        self._more = widgets.panel("why")
+        self.answer = widgets.panel("answer", "correct", "choose", "why", "csv", value=_HINT)
+        self._more = widgets.panel("why", "undo")
         self.only_mine = gr.Checkbox(label="Answer only with my classes", container=False, elem_id="only-mine")
         self.outputs = [self.answer, self._more]
 
@@ -55,23 +56,29 @@ class TryCard:
         screen.on([self.only_mine.input], self._again, mine, [*self.outputs, *see.map_outputs], self.answer)
         screen.on([widgets.action(self.answer, "why")], self._why, mine, [], self._more)
         screen.on([widgets.action(self.answer, "csv")], self._csv, mine, [screen.download], self._more)
-        corrections = [widgets.action(self.answer, "correct")]
-        screen.on(corrections, self._correct, mine, [*self.outputs, *see.outputs, *screen.header_outputs], self._more)
+        changed = [*self.outputs, *see.outputs, *screen.header_outputs]
+        screen.on([widgets.action(self.answer, "correct")], self._correct_by_name, mine, changed, self._more)
+        screen.on([widgets.action(self.answer, "choose")], self._correct_to_taught, mine, changed, self._more)
+        screen.on([widgets.action(self._more, "undo")], self._undo, mine, changed, self._more)
 
     def ask(self, call: Call, shots: Sequence[Shot], only_mine: bool) -> Updates:
         """Make these the tried photos, and return their answers."""
         call.tab.tried, call.tab.answers, call.tab.live = list(shots), None, False
+        call.tab.answered_with = set()
         return self.show(call, only_mine)
 
     def show(self, call: Call, only_mine: bool) -> Updates:
         """Return the answers, and record any that are new."""
-        tab, shots = call.tab, call.tab.tried
-        if not shots:
+        tab, state = call.tab, call.workspace.state()
+        if not call.workspace.history.are_stored(tab.answered_with):  # they show a class that was deleted for good
+            tab.tried, tab.answered_with = [], set()
+        if not (shots := tab.tried):
             return {self.answer: _HINT, self._more: ""}
-        answers, taught = self._predict(call, only_mine), {one.name for one in call.workspace.recognizer().taught}
+        answers, taught = self._predict(call, only_mine), {one.name: one.lineage for one in state.classes.values()}
         if tab.answers != (labels := [answer.label for answer in answers]) and not tab.live:
             call.visit.record(shots, answers)
         tab.answers = labels
+        tab.answered_with |= {taught[label] for label in labels if label in taught}
         note = markup.hint("You have no classes yet, so the base classes answer.") if only_mine and not taught else ""
         if len(shots) > 1:
             return {self.answer: _table(shots, answers), self._more: note}
@@ -97,19 +104,37 @@ class TryCard:
     def _again(self, call: Call, only_mine: bool) -> Updates:
         return self.show(call, only_mine) | self._see.show_map(call)
 
-    def _correct(self, call: Call, only_mine: bool) -> Iterator[Updates]:
-        shot = _the_photo(call)
+    def _correct_by_name(self, call: Call, only_mine: bool) -> Iterator[Updates]:
+        yield from self._correct(call, only_mine, call.argument or call.text)
+
+    def _correct_to_taught(self, call: Call, only_mine: bool) -> Iterator[Updates]:
+        yield from self._correct(call, only_mine, call.number)
+
+    def _correct(self, call: Call, only_mine: bool, right: ClassRef) -> Iterator[Updates]:
+        shot, before = _the_photo(call), call.workspace.state().classes
         call.visit.storing(1)
         yield {self._more: markup.hint("Learning from this photo…")}
-        event = call.workspace.teach([Teaching(call.argument or call.text, [shot])])
-        call.tab.focus = event.name or ""
-        shown = self.show(call, only_mine) | self._see.show(call) | self._screen.header(call.workspace)
-        yield shown | {self._more: markup.notice("success", event.summary() + ".")}
+        event, after = call.workspace.correct(shot, right), call.workspace.state()
+        call.tab.focus, news = after.lineage_of(event.name), event.summary() + "."
+        for key, old in before.items():
+            if key not in after.classes:
+                news += f" {old.name} had only this photo, and is removed."
+            elif len(after.classes[key].photos) < len(old.photos):
+                news += f" It is no longer a photo of {old.name}."
+        undo = markup.button("Undo", "undo", event.id, "small")
+        yield self._changed(call, only_mine) | {self._more: markup.notice("success", news, undo)}
+
+    def _undo(self, call: Call, only_mine: bool) -> Updates:
+        event = call.workspace.undo(call.number)
+        return self._changed(call, only_mine) | {self._more: markup.hint(event.summary() + ".")}
+
+    def _changed(self, call: Call, only_mine: bool) -> Updates:
+        return self.show(call, only_mine) | self._see.show(call) | self._screen.header(call.workspace)
 
     def _why(self, call: Call, only_mine: bool) -> Updates:
         state = call.workspace.state()
         why = explain.explain(state.recognizer, _the_photo(call).feature, bool(only_mine))
-        top, parts = next(iter(why.answer.scores)), []
+        top, parts = why.answer.nearest, []
         if why.answer.label is None:
             parts.append(markup.hint(f"The nearest class is {top}, but the photo is too far from it."))
         if why.text_share is not None:
@@ -134,7 +159,7 @@ class TryCard:
 
     def _csv(self, call: Call, only_mine: bool) -> Updates:
         pairs = zip(call.tab.tried, self._predict(call, only_mine), strict=True)
-        rows = [(shot.file, each.label or "", each.confidence, next(iter(each.scores))) for shot, each in pairs]
+        rows = [(shot.file, each.label or "", each.confidence, each.nearest) for shot, each in pairs]
         return self._screen.offer(
             call, "answers.csv", lambda path: write_csv(path, ("file", "label", "confidence", "nearest"), rows)
         )

@@ -90,8 +90,8 @@ class WalkthroughTab:
             markup.button(f"{n + 1} {title}", "step", n, "small strong" if n == step else "small")
             for n, title in enumerate(STEPS)
         ]
-        moves = [markup.button("Back", "step", step - 1)] * (step > 0)
-        moves += [markup.button("Next", "step", step + 1, "strong")] * (step + 1 < len(STEPS))
+        moves = [markup.button("Back", "step", step - 1, "repeats")] * (step > 0)
+        moves += [markup.button("Next", "step", step + 1, "strong repeats")] * (step + 1 < len(STEPS))
         moves += [markup.button("Start again", "reset")] * (step > 0)
         steps = markup.row([markup.row(dots), markup.row(moves)], "apart")
         return {self._steps: steps, self.slide: slide, self._map: drawn, self.status: ""}
@@ -118,7 +118,7 @@ def _fails(tour: Tour) -> str:
     answer = tour.answer(tour.before)
     title = f'It takes this for "{answer.label}"' if answer.label else "It does not know this"
     photo = markup.photo(tour.query.jpeg, "The photo to try", _LARGE, style="preview")
-    return _slide(title, f"It has never been shown this {tour.name}.", photo, markup.answer(answer, set()))
+    return _slide(title, f"It has never been shown this {tour.name}.", photo, markup.answer(answer, {}))
 
 
 def _photos(tour: Tour) -> str:
