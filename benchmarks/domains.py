@@ -7,7 +7,7 @@ import click
 
 from benchmarks.episodes import percent, print_row, read_features, teach
 from fscil_demo import Recognizer
-from fscil_demo.command import FOLDER, PlainErrors
+from fscil_demo.cli.command import FOLDER, PlainErrors
 
 _DRAWS = {5: 6, 1: 12}  # one photo is the noisier draw
 

@@ -8,10 +8,10 @@ from pathlib import Path
 from torch import Tensor
 
 from fscil_demo.model.method import Method
-from fscil_demo.recognizer import Lesson, Recognizer
-from trainer.features import FeatureCache
-from trainer.folders import read_class_folders
-from trainer.statistics import stack_classes
+from fscil_demo.recognition.recognizer import Lesson, Recognizer
+from trainer.data.features import FeatureCache
+from trainer.data.folders import read_class_folders
+from trainer.data.statistics import stack_classes
 from trainer.train import embedded
 
 Features = dict[str, Tensor]

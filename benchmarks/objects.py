@@ -7,8 +7,8 @@ import torch
 
 from benchmarks.episodes import percent, print_row, read_features
 from fscil_demo import Recognizer
-from fscil_demo.command import FOLDER, PlainErrors
-from fscil_demo.recognizer import Lesson
+from fscil_demo.cli.command import FOLDER, PlainErrors
+from fscil_demo.recognition.recognizer import Lesson
 
 _PROPER_NAMES = ("Rex", "Bella", "Milo", "Coco", "Toby", "Ziggy", "Nala", "Bruno", "Juno", "Suki")
 _DRAWS = 3

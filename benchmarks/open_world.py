@@ -11,7 +11,7 @@ from torch import Tensor
 
 from benchmarks.episodes import Episode, Features, percent, print_row, read_features, teach
 from fscil_demo import Recognizer
-from fscil_demo.command import FOLDER, PlainErrors
+from fscil_demo.cli.command import FOLDER, PlainErrors
 from fscil_demo.model.baselines import plain_names
 from fscil_demo.model.method import Method
 

@@ -9,8 +9,8 @@ import torch
 
 from benchmarks import speed_local, speed_served
 from benchmarks.timing import Inputs
-from fscil_demo.command import FOLDER, PlainErrors
-from fscil_demo.model.device import choose_place
+from fscil_demo.cli.command import FOLDER, PlainErrors
+from fscil_demo.model.encoders.device import choose_place
 from fscil_demo.paths import EXAMPLES
 
 PARTS = {

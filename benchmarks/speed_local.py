@@ -9,15 +9,15 @@ import torch
 from benchmarks.stock import Stock
 from benchmarks.timing import Inputs, medians, report
 from fscil_demo import Recognizer
-from fscil_demo.exports import Export
-from fscil_demo.history import History
-from fscil_demo.model.device import choose_device
+from fscil_demo.inputs.photos import load_photo, to_jpeg
+from fscil_demo.model.encoders.device import choose_device
 from fscil_demo.model.method import Method, Taught
-from fscil_demo.photos import load_photo, to_jpeg
-from fscil_demo.records import StoredClass
-from fscil_demo.shelf import Shelf
-from fscil_demo.workspace import Workspace
-from trainer.features import FeatureCache
+from fscil_demo.storage.exports import Export
+from fscil_demo.storage.history import History
+from fscil_demo.storage.records import StoredClass
+from fscil_demo.storage.workspace import Workspace
+from fscil_demo.storage.workspace_list import Shelf
+from trainer.data.features import FeatureCache
 
 FSCIL = (sys.executable, "-c", "from fscil_demo.cli import main; main()")
 _SHOTS = 5

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fscil_demo.photos import is_photo_name
+from fscil_demo.inputs.photos import is_photo_name
 
 _PAUSE = 0.05  # for the other side's idle threads to stop spinning
 _MANY, _LARGE, _TWELVE_MEGAPIXELS = 500, 5, (4000, 3000)

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from benchmarks.timing import seconds
-from fscil_demo.manifest import read_manifest
-from fscil_demo.model.device import choose_device
+from fscil_demo.model.encoders.device import choose_device
+from fscil_demo.model.manifest import read_manifest
 from fscil_demo.paths import EMBEDDED_MODEL
 from trainer.config import PAPERS, LrtSettings
 from trainer.papers.loop import Loop, start_accelerator

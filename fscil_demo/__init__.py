@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 from fscil_demo.errors import FscilError
 
 if TYPE_CHECKING:
-    from fscil_demo.prediction import Prediction
-    from fscil_demo.recognizer import Recognizer
+    from fscil_demo.recognition.prediction import Prediction
+    from fscil_demo.recognition.recognizer import Recognizer
 
 __version__ = "0.3.0"
 __all__ = ["FscilError", "Prediction", "Recognizer"]
@@ -15,7 +15,7 @@ __all__ = ["FscilError", "Prediction", "Recognizer"]
 def __getattr__(name: str) -> object:
     # torch takes seconds to import, and `fscil history` does not need it.
     if name in __all__:
-        from fscil_demo import recognizer
+        from fscil_demo.recognition import recognizer
 
         return getattr(recognizer, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,13 +13,13 @@ from safetensors.torch import save_file
 
 from benchmarks.serving import APP, PUBLIC, chromium, serving
 from fscil_demo import Recognizer
-from fscil_demo.manifest import EncoderNames
-from fscil_demo.model.encoders import load_text
+from fscil_demo.model.encoders.towers import load_text
+from fscil_demo.model.manifest import EncoderNames
 from fscil_demo.paths import cache_folder
 from tests.helpers import BASE_COLOURS, write_class_folders
 from tests.wikipedia_stand_in import serve_wikipedia
 from trainer.config import TrainConfig
-from trainer.folders import read_class_folders
+from trainer.data.folders import read_class_folders
 from trainer.train import train
 
 

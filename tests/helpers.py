@@ -6,9 +6,9 @@ import random
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
-from fscil_demo.model.base import BaseModel
-from fscil_demo.model.methods import method_for
-from fscil_demo.model.settings import PARTS
+from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.lrt_fast.settings import PARTS
+from fscil_demo.model.registry import method_for
 
 BASE_COLOURS = {
     "black": (30, 30, 30),

@@ -9,7 +9,7 @@ import pytest
 
 from benchmarks.serving import serving
 from fscil_demo.cli import main as fscil
-from fscil_demo.history import History
+from fscil_demo.storage.history import History
 from tests.helpers import run
 from trainer.cli import main as trainer
 from trainer.config import PAPERS

@@ -34,7 +34,7 @@ def test_eight_huge_photos_at_once_take_turns(huge):
     script = """if True:
         import sys
         from concurrent.futures import ThreadPoolExecutor
-        from fscil_demo.photos import load_photo
+        from fscil_demo.inputs.photos import load_photo
         before = peak()
         assert {photo.size for photo in ThreadPoolExecutor(8).map(load_photo, [sys.argv[1]] * 8)} == {(328, 256)}
         print(peak() - before)"""
@@ -45,7 +45,8 @@ def test_eight_huge_photos_at_once_take_turns(huge):
 def test_running_out_of_memory_while_decoding_is_a_plain_error(huge):
     script = """if True:
         import sys
-        from fscil_demo import FscilError, photos
+        from fscil_demo import FscilError
+        from fscil_demo.inputs import photos
         try:
             photos.load_photo(sys.argv[1])
         except FscilError as error:
@@ -85,7 +86,8 @@ def test_a_zip_of_millions_of_entries_is_refused_before_they_are_listed(tmp_path
     (tmp_path / "many.zip").write_bytes(content[:start] + listing + ending)
     script = """if True:
         import sys
-        from fscil_demo import FscilError, zips
+        from fscil_demo import FscilError
+        from fscil_demo.inputs import zips
         try:
             zips.open_zip(sys.argv[1]).__enter__()
         except FscilError as error:

@@ -8,14 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fscil_demo.command import FOLDER, Commands
+from fscil_demo.cli.command import FOLDER, Commands
 from fscil_demo.errors import FscilError
-from fscil_demo.manifest import LOCAL, EncoderNames, read_manifest
+from fscil_demo.inputs.photos import load_photo
+from fscil_demo.model.manifest import LOCAL, EncoderNames, read_manifest
 from fscil_demo.paths import writing
-from fscil_demo.photos import load_photo
-from trainer import datasets
+from trainer.benchmark.plan import drawn_plan, listed_plan
 from trainer.config import METHOD_NAMES, PAPERS, PART_NAMES, PRESETS, TrainConfig
-from trainer.folders import (
+from trainer.data import datasets
+from trainer.data.folders import (
     at_most,
     read_class_folders,
     read_descriptions,
@@ -24,10 +25,9 @@ from trainer.folders import (
     without_copies,
 )
 from trainer.outputs import CHECKPOINT_FILE, prepare_model_folder
-from trainer.protocol import drawn_plan, listed_plan
 
 if TYPE_CHECKING:
-    from fscil_demo.model.base import BaseModel
+    from fscil_demo.model.checkpoint import BaseModel
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 POSITIVE = click.IntRange(min=1)
@@ -156,10 +156,10 @@ def benchmark(
     if out:
         prepare_model_folder(out, resumable=config.settings is not None)
 
-    from fscil_demo.model.base import BaseModel
-    from fscil_demo.model.methods import method_for
-    from trainer import report
-    from trainer.benchmark import run_benchmark
+    from fscil_demo.model.checkpoint import BaseModel
+    from fscil_demo.model.registry import method_for
+    from trainer.benchmark import report
+    from trainer.benchmark.run import run_benchmark
     from trainer.train import train as train_model
 
     base = BaseModel.load(model) if model else train_model(plan.base, config, described, out=out)
@@ -189,7 +189,7 @@ def benchmark(
     if chart_file:
         _write(chart_file, report.chart(result))
     if scores_file:
-        from trainer.score_maps import score_maps
+        from trainer.benchmark.score_maps import score_maps
 
         _write(scores_file, report.page("t-SNE of the scores", score_maps(method, plan, test, described)))
 

@@ -8,7 +8,7 @@ import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from fscil_demo.errors import FscilError
-from fscil_demo.manifest import EncoderNames
+from fscil_demo.model.manifest import EncoderNames
 
 PRESETS = {
     "default": EncoderNames(),

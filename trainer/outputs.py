@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fscil_demo.errors import FscilError
-from fscil_demo.manifest import MANIFEST_FILE
+from fscil_demo.model.manifest import MANIFEST_FILE
 from fscil_demo.paths import writing
 
 SETTINGS_FILE = "training.json"

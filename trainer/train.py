@@ -7,15 +7,15 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from fscil_demo.model.base import BaseModel
 from fscil_demo.model.baselines import BIMC_SETTINGS, bimc_texts, plain_names
-from fscil_demo.model.encoders import load_text, load_towers
-from fscil_demo.model.text import TextTower
+from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.encoders.text import TextTower
+from fscil_demo.model.encoders.towers import load_text, load_towers
 from trainer.config import TrainConfig
-from trainer.features import FeatureCache
-from trainer.folders import Classes, at_most, require_photos
-from trainer.lrt_fast import train_lrt_fast
-from trainer.statistics import MIN_PHOTOS, Statistics, gather
+from trainer.data.features import FeatureCache
+from trainer.data.folders import Classes, at_most, require_photos
+from trainer.data.statistics import MIN_PHOTOS, Statistics, gather
+from trainer.lrt_fast.train import train_lrt_fast
 
 _DOMAIN_PHOTOS = 60
 

@@ -7,9 +7,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from fscil_demo.model.encoders.text import TextTower
+from fscil_demo.model.encoders.words import encode_names, encode_sentences
 from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdict, need_photos, no_progress
-from fscil_demo.model.text import TextTower
-from fscil_demo.model.words import encode_names, encode_sentences
 
 BIMC_SETTINGS = {"alpha": 0.6, "beta": 0.65}
 _PLAIN_TEMPLATE = ("a photo of a {}.",)

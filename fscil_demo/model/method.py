@@ -10,10 +10,10 @@ from PIL import Image
 from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
-from fscil_demo.model.base import BaseModel
-from fscil_demo.model.device import Place, choose_place
-from fscil_demo.model.encoders import ImageTower, embed, load_text, load_towers
-from fscil_demo.model.text import TextTower
+from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.encoders.device import Place, choose_place
+from fscil_demo.model.encoders.text import TextTower
+from fscil_demo.model.encoders.towers import ImageTower, embed, load_text, load_towers
 
 
 class UnlearnableError(FscilError):
@@ -132,7 +132,7 @@ class Method(ABC):
 
     def _as(self, method: str, tensors: Mapping[str, Tensor], **changes: object) -> "Method":
         """Return a method on this base model, with some of its tensors and of its manifest changed."""
-        from fscil_demo.model.methods import METHODS
+        from fscil_demo.model.registry import METHODS
 
         manifest = self.base.manifest.model_copy(update={"method": method, **changes})
         return METHODS[method](BaseModel(manifest, {**self.base.tensors, **tensors}))

@@ -8,10 +8,10 @@ import gradio as gr
 from gradio import FileData
 
 from fscil_demo.errors import FscilError
-from fscil_demo.names import check_photo_count, clean_description, clean_name
-from fscil_demo.shots import Shot, Teaching, features_of
+from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name
+from fscil_demo.recognition.shots import Shot, Teaching, features_of
 from fscil_demo.ui.call import Services
-from fscil_demo.ui.visitors import Visit
+from fscil_demo.ui.server.visitors import Visit
 
 _SHORTEST_KEY = 16
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
-from fscil_demo.examples import Example, Pack
+from fscil_demo.inputs.examples import Example, Pack
 from fscil_demo.model.method import Method
-from fscil_demo.shots import Camera
-from fscil_demo.ui.prototype_map import Atlas
-from fscil_demo.ui.tab import Tab
-from fscil_demo.ui.transfers import Transfers
-from fscil_demo.ui.visitors import Visit, Visitors
-from fscil_demo.workspace import Workspace
+from fscil_demo.recognition.shots import Camera
+from fscil_demo.storage.workspace import Workspace
+from fscil_demo.ui.map.figure import Atlas
+from fscil_demo.ui.server.transfers import Transfers
+from fscil_demo.ui.server.visitors import Visit, Visitors
+from fscil_demo.ui.tab_state import Tab
 
 _EXAMPLES_PER_PACK = 16
 

@@ -4,12 +4,12 @@ import base64
 import html
 from collections.abc import Iterable, Mapping, Sequence
 
-from fscil_demo.examples import Example
-from fscil_demo.explain import Lenders
+from fscil_demo.inputs.examples import Example
+from fscil_demo.inputs.photos import load_photo, thumbnail, to_jpeg
+from fscil_demo.inputs.wikipedia import EDITED, LICENCE
 from fscil_demo.model.method import Stage
-from fscil_demo.photos import load_photo, thumbnail, to_jpeg
-from fscil_demo.recognizer import Prediction
-from fscil_demo.wikipedia import EDITED, LICENCE
+from fscil_demo.recognition.explain import Lenders
+from fscil_demo.recognition.recognizer import Prediction
 
 TOP_CLASSES = 4
 THUMBNAIL = 112

@@ -8,13 +8,13 @@ from fscil_demo import limits
 from fscil_demo.ui import api, markup, widgets
 from fscil_demo.ui.call import Call, Services
 from fscil_demo.ui.screen import Screen, Updates
+from fscil_demo.ui.server.visitors import valid_token
 from fscil_demo.ui.tabs.classes import ClassesTab
 from fscil_demo.ui.tabs.deleting import Deleting
 from fscil_demo.ui.tabs.experiments import ExperimentsTab
 from fscil_demo.ui.tabs.history import HistoryTab
 from fscil_demo.ui.tabs.home import HomeTab
 from fscil_demo.ui.tabs.walkthrough import WalkthroughTab
-from fscil_demo.ui.visitors import valid_token
 
 
 def build(services: Services, workspace: str | None) -> gr.Blocks:

@@ -13,17 +13,17 @@ from typing import Any, TypeVar
 import gradio as gr
 
 from fscil_demo import limits
-from fscil_demo.class_folders import group_by_folder, open_class_folders
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.class_folders import group_by_folder, open_class_folders
+from fscil_demo.inputs.photos import PhotoSource, is_photo_name, is_stray_path
 from fscil_demo.model.method import Progress, Stage
-from fscil_demo.photos import PhotoSource, is_photo_name, is_stray_path
-from fscil_demo.shelf import DEFAULT
-from fscil_demo.shots import Shot
+from fscil_demo.recognition.shots import Shot
+from fscil_demo.storage.workspace import Workspace
+from fscil_demo.storage.workspace_list import DEFAULT
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call, Services
-from fscil_demo.ui.tab import Tab
-from fscil_demo.ui.visitors import valid_token
-from fscil_demo.workspace import Workspace
+from fscil_demo.ui.server.visitors import valid_token
+from fscil_demo.ui.tab_state import Tab
 
 Updates = dict[Any, Any]  # each widget's new value
 Result = TypeVar("Result")

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from fscil_demo.photos import SUFFIXES
+from fscil_demo.inputs.photos import SUFFIXES
 
 PHOTO_TYPES = ",".join(("image/*", *SUFFIXES))
 

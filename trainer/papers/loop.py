@@ -26,7 +26,7 @@ from torch.optim import Optimizer
 from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
-from fscil_demo.model.device import choose_device, choose_dtype
+from fscil_demo.model.encoders.device import choose_device, choose_dtype
 from trainer.config import LoopSettings
 from trainer.papers.learner import Learner, Stage, Step
 from trainer.papers.memory import free_bytes, rows_that_fit

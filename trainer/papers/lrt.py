@@ -6,13 +6,13 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fscil_demo.manifest import EncoderNames
-from fscil_demo.model.encoders import load_text
-from fscil_demo.model.lrt import DESCRIPTION_SENTENCES
-from fscil_demo.model.lrt_head import FUSIONS, Head, blend_texts
-from fscil_demo.model.networks import clip_image_encoder
-from fscil_demo.model.prompts import encode_prompts, initial_prompts
-from fscil_demo.model.words import encode_descriptions
+from fscil_demo.model.encoders.networks import clip_image_encoder
+from fscil_demo.model.encoders.prompts import encode_prompts, initial_prompts
+from fscil_demo.model.encoders.towers import load_text
+from fscil_demo.model.encoders.words import encode_descriptions
+from fscil_demo.model.lrt.head import FUSIONS, Head, blend_texts
+from fscil_demo.model.lrt.method import DESCRIPTION_SENTENCES
+from fscil_demo.model.manifest import EncoderNames
 from trainer.config import LrtSettings
 from trainer.papers.learner import Group, Learner, Stage, Step
 from trainer.papers.lrt_losses import cut_mix, draw_boxes, imagined_loss, joined_prompt, margin_loss

@@ -7,8 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.prompts import prompt_tokens
-from fscil_demo.model.text import TextTower
+from fscil_demo.model.encoders.prompts import prompt_tokens
+from fscil_demo.model.encoders.text import TextTower
 
 MIN_AREA, MAX_AREA = 0.4, 0.6
 

@@ -17,11 +17,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
-from fscil_demo.model.encoders import to_pixels
+from fscil_demo.inputs.photos import load_photo, read_file
+from fscil_demo.model.encoders.towers import to_pixels
 from fscil_demo.paths import cache_folder
-from fscil_demo.photos import load_photo, read_file
-from trainer.folders import Classes, report_skipped, require_photos
-from trainer.statistics import MIN_PHOTOS
+from trainer.data.folders import Classes, report_skipped, require_photos
+from trainer.data.statistics import MIN_PHOTOS
 
 _TINY_SIDE, _PADDING = 32, 4  # CIFAR's photos get a padded crop, and larger ones a resized crop
 _MAX_SIDE = 256

@@ -6,12 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from fscil_demo.manifest import EncoderNames
-from fscil_demo.model.attention import AttentionBlock
 from fscil_demo.model.baselines import plain_names
-from fscil_demo.model.encoders import load_text
-from fscil_demo.model.networks import TIMM_SIZE
-from fscil_demo.model.svt import VisualEncoder
+from fscil_demo.model.encoders.networks import TIMM_SIZE
+from fscil_demo.model.encoders.towers import load_text
+from fscil_demo.model.manifest import EncoderNames
+from fscil_demo.model.svt.attention import AttentionBlock
+from fscil_demo.model.svt.method import VisualEncoder
 from trainer.config import CecSettings, LimitSettings
 from trainer.papers.episodes import CecEpisodes, Episode, LimitEpisodes
 from trainer.papers.learner import Group, Learner, Stage, Step

@@ -6,19 +6,19 @@ from pathlib import Path
 
 import torch
 
-from fscil_demo.model.base import BaseModel, digest
-from fscil_demo.model.device import choose_place
-from fscil_demo.model.encoders import ImageTower
+from fscil_demo.model.checkpoint import BaseModel, digest
+from fscil_demo.model.encoders.device import choose_place
+from fscil_demo.model.encoders.towers import ImageTower
 from trainer.config import CecSettings, LimitSettings, LrtSettings, TrainConfig
-from trainer.features import FeatureCache
-from trainer.folders import Classes, at_most, content_digest
+from trainer.data.features import FeatureCache
+from trainer.data.folders import Classes, at_most, content_digest
+from trainer.data.statistics import gather, hold_out
 from trainer.papers.learner import Learner
 from trainer.papers.loop import Loop, start_accelerator
 from trainer.papers.lrt import LrtLearner
 from trainer.papers.pictures import Pictures, decoded
 from trainer.papers.run_folder import RunFolder
 from trainer.papers.svt import SvtLearner
-from trainer.statistics import gather, hold_out
 
 
 def train_paper(classes: Classes, config: TrainConfig, descriptions: Mapping[str, str], out: Path) -> BaseModel:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 
 import gradio as gr
 
-from fscil_demo.names import name_key, taught_from
-from fscil_demo.records import Event, StoredClass
+from fscil_demo.inputs.names import name_key, taught_from
+from fscil_demo.storage.records import Event, StoredClass
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates

@@ -5,7 +5,7 @@ from typing import Any
 
 import gradio as gr
 
-from fscil_demo.names import count
+from fscil_demo.inputs.names import count
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import gradio as gr
 
+from fscil_demo.inputs.wikipedia import WhichArticleError
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
-from fscil_demo.ui.tab import Form, Tab
-from fscil_demo.wikipedia import WhichArticleError
+from fscil_demo.ui.tab_state import Form, Tab
 
 _LANGUAGES = "en ar de es fa fr hi id it ja ko nl pl pt ru sv tr uk vi zh".split()
 

@@ -7,16 +7,17 @@ from typing import Any
 
 import gradio as gr
 
-from fscil_demo import charts, limits
+from fscil_demo import limits
 from fscil_demo.errors import FscilError
-from fscil_demo.names import count
-from fscil_demo.recognizer import Lesson
-from fscil_demo.records import Event
-from fscil_demo.shots import Shot, features_of
-from fscil_demo.study import CSV_COLUMNS, Design, csv_rows, run_study
+from fscil_demo.evaluation import charts
+from fscil_demo.evaluation.comparison import CSV_COLUMNS, Design, csv_rows, run_study
+from fscil_demo.inputs.names import count
+from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.shots import Shot, features_of
+from fscil_demo.storage.records import Event
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
-from fscil_demo.ui.prototype_map import plot
+from fscil_demo.ui.map.figure import plot
 from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tables import write_csv
 

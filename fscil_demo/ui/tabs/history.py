@@ -7,10 +7,10 @@ from datetime import datetime
 import gradio as gr
 
 from fscil_demo.errors import FscilError
-from fscil_demo.exports import read_export
-from fscil_demo.names import count
-from fscil_demo.records import CHANGES, KINDS, Event
-from fscil_demo.state import State
+from fscil_demo.inputs.names import count
+from fscil_demo.storage.exports import read_export
+from fscil_demo.storage.records import CHANGES, KINDS, Event
+from fscil_demo.storage.state import State
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates

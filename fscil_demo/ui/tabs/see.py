@@ -2,7 +2,7 @@
 
 import gradio as gr
 
-from fscil_demo import explain
+from fscil_demo.recognition import explain
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates

@@ -5,15 +5,16 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 
 import gradio as gr
 
-from fscil_demo import advice, limits
+from fscil_demo import limits
 from fscil_demo.errors import FscilError
-from fscil_demo.examples import Example
-from fscil_demo.names import check_photo_count, clean_name, count
-from fscil_demo.shots import Shot, Teaching, features_of
+from fscil_demo.inputs.examples import Example
+from fscil_demo.inputs.names import check_photo_count, clean_name, count
+from fscil_demo.recognition import advice
+from fscil_demo.recognition.shots import Shot, Teaching, features_of
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates, reported
-from fscil_demo.ui.tab import Form
+from fscil_demo.ui.tab_state import Form
 from fscil_demo.ui.tabs.describe import Describe
 from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
 

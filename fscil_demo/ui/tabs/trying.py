@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import gradio as gr
 
-from fscil_demo import explain
 from fscil_demo.errors import FscilError
-from fscil_demo.names import count
-from fscil_demo.photos import PhotoFile
-from fscil_demo.recognizer import Prediction
-from fscil_demo.shots import Shot, features_of
-from fscil_demo.state import ClassRef
+from fscil_demo.inputs.names import count
+from fscil_demo.inputs.photos import PhotoFile
+from fscil_demo.recognition import explain
+from fscil_demo.recognition.recognizer import Prediction
+from fscil_demo.recognition.shots import Shot, features_of
+from fscil_demo.storage.state import ClassRef
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates

@@ -4,12 +4,14 @@ from collections.abc import Iterator
 
 import gradio as gr
 
-from fscil_demo import explain, forgetting, limits
-from fscil_demo.names import count
+from fscil_demo import limits
+from fscil_demo.evaluation import forgetting
+from fscil_demo.evaluation.walkthrough import Tour
+from fscil_demo.inputs.names import count
+from fscil_demo.recognition import explain
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
-from fscil_demo.walkthrough import Tour
 
 STEPS = ("What it knows", "Something new", "A few photos", "The words", "The graph", "Nothing forgotten")
 _LARGE = 256

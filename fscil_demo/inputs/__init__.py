@@ -1,0 +1,1 @@
+"""What people give the app: photos, names, collections of labelled photos, Wikipedia and example packs."""

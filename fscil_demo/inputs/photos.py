@@ -1,0 +1,192 @@
+"""The one place where bytes become a picture."""
+
+import functools
+import io
+import os
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import cast
+
+import pillow_heif
+from PIL import Image, UnidentifiedImageError
+
+from fscil_demo import limits
+from fscil_demo.errors import FscilError, PhotoError
+from fscil_demo.inputs.budget import Budget
+from fscil_demo.inputs.pixels import DECODER_ERRORS, plain_rgb
+
+
+@dataclass(frozen=True)
+class PhotoFile:
+    """A photo that is read only when it is needed: a file, an upload, or a member of an archive."""
+
+    name: str
+    read: Callable[[], bytes]
+    size: int = 0  # in bytes
+
+    @classmethod
+    def on_disk(cls, path: str | os.PathLike[str], name: str = "") -> "PhotoFile":
+        """Return the file at this path, under its own name or another."""
+        size = Path(path).stat().st_size if os.path.isfile(path) else 0
+        return cls(name or Path(path).name, functools.partial(read_file, path), size)
+
+
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | PhotoFile
+Photos = PhotoSource | Iterable[PhotoSource] | None
+
+# Named one by one, since some of Pillow's other readers start outside programs.
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
+SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jfif mpo png webp avif heic heif hif tif tiff gif bmp".split())
+
+# A little over the encoders' 224 pixels, so that a stored photo can serve another encoder.
+_SHORT_SIDE = 256
+_LONG_SIDE = 1024
+# What each decoder holds at its worst, as measured.
+_BYTES_PER_PIXEL = {"WEBP": 17, "AVIF": 17, "HEIF": 12, "TIFF": 12, "JPEG": 8, "MPO": 8}
+_USUAL_BYTES_PER_PIXEL = 5
+# For all threads together. A photo waits for its file's share first, and then for its pixels'.
+_FILES = Budget(limits.PHOTO_BYTES * 3 // 2, limits.PHOTO_BYTES)
+_PIXELS = Budget(limits.DECODING_BYTES, limits.DECODING_BYTES * 9 // 10)
+
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # our own limit is checked instead
+# Blocks this large go back to the system when freed. Smaller ones would stay in each thread's own heap.
+Image.core.set_block_size(64 * 2**20)
+pillow_heif.register_heif_opener()
+
+
+def load_photos(sources: Photos, first_number: int = 1) -> list[Image.Image]:
+    """Load every photo, or none: the first bad one raises ``FscilError``."""
+    return [load_photo(source, f"photo {i}") for i, source in enumerate(as_list(sources), first_number)]
+
+
+def as_list(sources: Photos) -> list[PhotoSource]:
+    """Accept one photo where several are expected, so that a path is not read letter by letter."""
+    if sources is None:
+        return []
+    if isinstance(sources, str | os.PathLike | bytes | Image.Image | io.IOBase) or not isinstance(sources, Iterable):
+        return [cast(PhotoSource, sources)]
+    return list(sources)
+
+
+def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
+    """Return the photo upright, in sRGB, a little over the encoders' size and with no metadata.
+
+    Args:
+        name: what an error calls a photo that has no file name.
+    """
+    if isinstance(source, str | os.PathLike):
+        source = PhotoFile.on_disk(source)
+    elif isinstance(source, bytes):
+        source = PhotoFile(name, source.__bytes__)
+    elif not isinstance(source, PhotoFile | Image.Image):
+        raise FscilError(f"Cannot read {name}: give a path, bytes or a PIL image, not {type(source).__name__}.")
+    name = source.name if isinstance(source, PhotoFile) else name
+    try:
+        if isinstance(source, Image.Image):
+            return plain_rgb(source, _scale(source))
+        with _FILES.holding(source.size):
+            return _decoded(source.read(), name)
+    except MemoryError:
+        raise FscilError(f"Cannot read {name}: there is not enough memory. Use a smaller copy.") from None
+    except Image.DecompressionBombError:
+        raise _too_many_pixels(name, limits.PHOTO_PIXELS) from None
+    except UnidentifiedImageError:
+        raise PhotoError(
+            f"Cannot read {name}: it is not a photo. Use a JPEG, PNG, HEIC, WebP, AVIF, TIFF, GIF or BMP file."
+        ) from None
+    except DECODER_ERRORS as error:
+        raise PhotoError(
+            f"Cannot read {name}: it is damaged or cut off ({error}). Save it again, or use another photo."
+        ) from error
+
+
+def photo_name(source: PhotoSource) -> str:
+    """Return the source's file name, or "" if it has none."""
+    return Path(source).name if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
+
+
+def read_file(path: str | os.PathLike[str]) -> bytes:
+    """Return a photo file's bytes; of a file over the limit, just enough for ``load_photo`` to refuse it."""
+    try:
+        with Path(path).open("rb") as file:
+            return file.read(limits.PHOTO_BYTES + 1)
+    except (OSError, ValueError) as error:
+        reason = getattr(error, "strerror", error)
+        raise FscilError(f"Cannot read {path}: {reason}. Give the path of a photo file.") from error
+
+
+def photo_files(folder: Path) -> list[Path]:
+    """Return the photos in a folder by name, without hidden files and other strays."""
+    try:
+        return sorted(p for p in folder.iterdir() if is_photo_name(p.name))
+    except OSError as error:
+        raise FscilError(f"Cannot read the folder {folder}: {error.strerror}.") from error
+
+
+def is_photo_name(name: str) -> bool:
+    """Say whether a file in a folder is meant as a photo."""
+    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
+
+
+def is_stray(folder: str) -> bool:
+    """Say whether a folder is one that systems and archivers add."""
+    return folder.startswith((".", "__"))
+
+
+def is_stray_path(path: str) -> bool:
+    """Say whether a file came along with a dropped folder without being one of its photos."""
+    *folders, name = path.split("/")
+    return bool(folders) and (not is_photo_name(name) or any(map(is_stray, folders)))
+
+
+def check_stored(jpeg: bytes, name: str) -> bytes:
+    """Return a photo that is said to be a stored one; if it is not just such a JPEG, return what we would store."""
+    photo = load_photo(jpeg, name)
+    with Image.open(io.BytesIO(jpeg), formats=FORMATS) as opened:
+        plain = opened.format == "JPEG" and opened.size == photo.size and len(getattr(opened, "applist", ())) == 1
+    return jpeg if plain else to_jpeg(photo)
+
+
+def thumbnail(jpeg: bytes, side: int) -> bytes:
+    """Return a smaller JPEG of a stored photo."""
+    with Image.open(io.BytesIO(jpeg)) as photo:
+        photo.thumbnail((side, side), reducing_gap=1)
+        buffer = io.BytesIO()
+        photo.save(buffer, "JPEG", quality=80)
+    return buffer.getvalue()
+
+
+def to_jpeg(photo: Image.Image) -> bytes:
+    """Return a loaded photo as it is stored."""
+    buffer = io.BytesIO()
+    photo.save(buffer, "JPEG", quality=92, subsampling=0)
+    return buffer.getvalue()
+
+
+def _decoded(content: bytes, name: str) -> Image.Image:
+    if not content:
+        raise PhotoError(f"Cannot read {name}: it is empty. Save it again, or use another photo.")
+    if len(content) > limits.PHOTO_BYTES:
+        raise PhotoError(f"Cannot read {name}: it is over {limits.PHOTO_BYTES // 2**20} MB. Use a smaller copy.")
+    image = Image.open(io.BytesIO(content), formats=FORMATS)
+    pixels, kind = image.width * image.height, image.format or ""
+    most = min(limits.PHOTO_PIXELS, limits.WEBP_AND_AVIF_PIXELS) if kind in ("WEBP", "AVIF") else limits.PHOTO_PIXELS
+    if pixels > most:
+        raise _too_many_pixels(name, most)
+    image.draft(None, (_SHORT_SIDE, _SHORT_SIDE))  # a JPEG decodes far faster at reduced size
+    with _PIXELS.holding(pixels * _BYTES_PER_PIXEL.get(kind, _USUAL_BYTES_PER_PIXEL)):
+        try:
+            return plain_rgb(image, _scale(image))
+        finally:
+            image.close()
+            del image  # some decoders keep their buffers until then
+
+
+def _scale(image: Image.Image) -> float:
+    return min(1, _SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
+
+
+def _too_many_pixels(name: str, most: int) -> PhotoError:
+    return PhotoError(f"Cannot read {name}: it is over {most // 10**6} megapixels. Use a smaller copy.")

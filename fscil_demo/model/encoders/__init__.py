@@ -1,0 +1,1 @@
+"""The frozen image and text encoders, and where they run."""

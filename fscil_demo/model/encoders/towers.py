@@ -1,0 +1,118 @@
+"""The frozen encoders. Each is loaded at first use, once for the whole process, and everyone shares it."""
+
+import functools
+import hashlib
+import importlib
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from PIL import Image
+from torch import Tensor, nn
+
+from fscil_demo.model.encoders.device import Place, choose_place
+from fscil_demo.model.encoders.text import TextTower
+from fscil_demo.model.manifest import EncoderNames
+
+BATCH = 16
+_PIXELS_VERSION = 1  # raise it when a photo would get other pixels, so that cached features are not reused
+_MEASURED_AT_INT8 = (EncoderNames.clip, *EncoderNames.vision)
+_LOADING_IMAGES, _LOADING_TEXT = threading.Lock(), threading.Lock()
+
+
+@dataclass(frozen=True)
+class ImageTower:
+    """One image encoder, ready to run."""
+
+    key: str  # differs whenever the features would
+    size: int
+    start: Callable[[Tensor], Iterable[Tensor]]  # sets to work on pixels; the result yields their features
+    unit: bool = True  # whether features are scaled to length 1
+
+    @classmethod
+    def of(cls, network: nn.Module, key: str, size: int, place: Place, unit: bool = True) -> "ImageTower":
+        """Freeze a network of pixels."""
+        network = _frozen(network, place)
+        return cls(key, size, lambda pixels: [network(pixels.to(place.device))], unit)
+
+    def __call__(self, pixels: Tensor) -> Tensor:
+        """Turn (photos, 3, size, size) bytes into (photos, dim) features on the CPU."""
+        return self.finish(self.start(pixels))
+
+    def finish(self, parts: Iterable[Tensor]) -> Tensor:
+        """Wait for what was started."""
+        features = torch.cat([*parts]).float().cpu()
+        return F.normalize(features, dim=-1) if self.unit else features
+
+
+def embed(towers: Sequence[ImageTower], photos: Sequence[Image.Image]) -> Tensor:
+    """Return (photos, dim): each tower's feature, side by side. A photo's does not depend on the others."""
+    features = []
+    for first in range(0, len(photos), BATCH):
+        pixels = {size: to_pixels(photos[first : first + BATCH], size) for size in {tower.size for tower in towers}}
+        started = [(tower, tower.start(pixels[tower.size])) for tower in towers]
+        features.append(torch.cat([tower.finish(parts) for tower, parts in started], dim=1))
+    return torch.cat(features)
+
+
+def to_pixels(photos: Sequence[Image.Image], size: int) -> Tensor:
+    """Return (photos, 3, size, size) bytes. Squeezed, not cropped: the object may be near an edge."""
+    squares = [np.asarray(photo.resize((size, size), Image.Resampling.BICUBIC)) for photo in photos]
+    return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2)
+
+
+def load_towers(names: EncoderNames, place: Place | None = None) -> tuple[ImageTower, ...]:
+    """Return the image towers, of which CLIP's is the first."""
+    encoders = [("clip", names.clip), *(("timm", name) for name in names.vision)]
+    with _LOADING_IMAGES:
+        return tuple(_load_tower(kind, name, place or choose_place()) for kind, name in encoders)
+
+
+def load_text(clip: str, float32: bool = False) -> TextTower:
+    """Return an open_clip model's text tower. It is never in float16, where prompts' gradients would vanish."""
+    place = choose_place()
+    with _LOADING_TEXT:
+        return _load_text(
+            clip, Place(place.device, torch.float32 if float32 or place.dtype == torch.float16 else place.dtype)
+        )
+
+
+@functools.cache
+def _load_tower(kind: str, name: str, place: Place) -> ImageTower:
+    if place.int8 and name in _MEASURED_AT_INT8:
+        from fscil_demo.model.encoders import int8
+
+        path = int8.converted_file(kind, name, download=lambda: _networks().image_weights(kind, name))
+        return ImageTower(_file_key(path), *int8.open_session(path))
+    encoder = _networks().image_encoder(kind, name)
+    return ImageTower.of(encoder, _file_key(_networks().image_weights(kind, name)), encoder.size, place)
+
+
+@functools.cache
+def _load_text(clip: str, place: Place) -> TextTower:
+    model = _networks().load_clip(clip)
+    del model.visual
+    return TextTower(_frozen(model, place), _networks().load_tokenizer(clip))
+
+
+def _networks() -> ModuleType:
+    return importlib.import_module("fscil_demo.model.encoders.networks")
+
+
+def _file_key(weights: Path) -> str:
+    stat = weights.stat()
+    identity = f"{_PIXELS_VERSION} {weights.resolve()} {stat.st_size} {stat.st_mtime_ns}"
+    return hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
+
+
+def _frozen(network: nn.Module, place: Place) -> nn.Module:
+    for module in network.eval().requires_grad_(False).modules():
+        if not isinstance(module, nn.BatchNorm2d):  # its statistics need all their digits
+            for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
+                tensor.data = tensor.data.to(place.dtype) if tensor.is_floating_point() else tensor.data
+    return network.to(place.device)

@@ -1,0 +1,1 @@
+"""LRT, as published."""

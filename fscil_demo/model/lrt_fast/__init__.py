@@ -1,0 +1,1 @@
+"""``lrt-fast``, the default method."""

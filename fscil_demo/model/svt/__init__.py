@@ -1,0 +1,1 @@
+"""SV-T, as published."""

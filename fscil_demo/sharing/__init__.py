@@ -1,0 +1,1 @@
+"""Publishing the app as a Hugging Face Space."""

@@ -1,0 +1,1 @@
+"""What is kept: workspaces, their history in SQLite, and exports."""

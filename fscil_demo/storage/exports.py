@@ -1,0 +1,160 @@
+"""A workspace as one zip file. docs/formats.md describes it. Reading one unpickles and writes nothing."""
+
+import contextlib
+import hashlib
+import json
+import os
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import pydantic
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+
+from fscil_demo import limits
+from fscil_demo.errors import FscilError
+from fscil_demo.inputs.names import clean_description, clean_name, name_key
+from fscil_demo.inputs.photos import check_stored
+from fscil_demo.inputs.wikipedia import LICENCE, is_article_credit
+from fscil_demo.inputs.zips import Zip, open_zip
+from fscil_demo.model.checkpoint import TENSORS_FILE, BaseModel, pack
+from fscil_demo.model.manifest import MANIFEST_FILE, read_manifest
+from fscil_demo.model.method import Method, Taught
+from fscil_demo.paths import EMBEDDED_MODEL, writing
+from fscil_demo.storage.records import StoredClass
+from fscil_demo.storage.relearn import checked, relearn
+
+FORMAT_VERSION = 1
+_INDEX, _CHECKSUMS = "workspace.json", "checksums.json"
+_INDEX_BYTES = 2**28
+
+
+class _Class(pydantic.BaseModel):
+    name: Annotated[str, pydantic.AfterValidator(clean_name)]
+    description: Annotated[str, pydantic.AfterValidator(clean_description)]
+    source: str
+    licence: str
+    sessions: list[Annotated[int, pydantic.Field(ge=1, le=2**31)]] = pydantic.Field(max_length=limits.PHOTOS_PER_CLASS)
+
+
+class _Index(pydantic.BaseModel):
+    format_version: int
+    name: Annotated[str, pydantic.AfterValidator(clean_name)]
+    model: str
+    classes: list[_Class] = pydantic.Field(max_length=limits.TAUGHT_CLASSES)
+
+
+@dataclass(frozen=True)
+class Export:
+    """A workspace's classes, their photos, and what one base model learned of them."""
+
+    name: str
+    classes: Sequence[StoredClass]
+    jpegs: Mapping[str, bytes]  # by photo id
+    model: str  # that base model's fingerprint
+    taught: Sequence[Taught]
+    base: BaseModel | None  # left out of the file if it is the embedded one
+
+    def taught_for(self, method: Method) -> Sequence[Taught]:
+        """Return the classes as they were learned or, for another base model, as it learns them from the photos."""
+        if method.base.fingerprint != self.model:
+            taught: list[Taught] = []
+            for stored in self.classes:
+                one = relearn(method, stored, [self.jpegs[photo] for photo in stored.photos], taught)
+                taught += [one] if one else []
+            return taught
+        if not checked(method, self.taught):
+            raise FscilError(f'The export of "{self.name}" does not fit its base model. Export it again.')
+        return self.taught
+
+    def write(self, path: Path) -> None:
+        """Write the file, whole or not at all."""
+        with writing(path) as partial, zipfile.ZipFile(partial, "w") as archive:
+            checksums = {}
+            for file, content in self._files():
+                archive.writestr(file, content)
+                checksums[file] = hashlib.sha256(content).hexdigest()
+            archive.writestr(_CHECKSUMS, json.dumps(checksums, indent=2))
+
+    def _files(self) -> Iterator[tuple[str, bytes]]:
+        taught = {name_key(one.name): one for one in self.taught}
+        classes = [
+            _Class(**{**vars(one), "sessions": list(one.sessions), "licence": LICENCE if one.source else ""})
+            for one in self.classes
+        ]
+        index = _Index(format_version=FORMAT_VERSION, name=self.name, model=self.model, classes=classes)
+        yield _INDEX, index.model_dump_json(indent=2).encode()
+        for number, stored in enumerate(self.classes):
+            for position, photo in enumerate(stored.photos):
+                yield _photo_file(number, position), self.jpegs[photo]
+            if one := taught.get(stored.key):
+                yield _tensors_file(number), pack({"features": one.features, **one.learned})
+        if self.base and self.base.manifest != read_manifest(EMBEDDED_MODEL):
+            yield from ((f"model/{file}", content) for file, content in self.base.files().items())
+
+
+def is_export(path: Path) -> bool:
+    """Say whether a file was written by ``Export.write``."""
+    with contextlib.suppress(FscilError), open_zip(path) as archive:
+        return _INDEX in archive.files
+    return False
+
+
+def read_export(path: str | os.PathLike[str], name: str = "", most_bytes: int | None = None) -> Export:
+    """Read and check a whole export. The arguments are those of ``open_zip``."""
+    with open_zip(path, name, most_bytes) as archive:
+        if _INDEX not in archive.files:
+            raise FscilError(f"{archive.name} is not an exported workspace. Give a file made by Export.")
+        try:
+            return _read(archive)
+        except (ValueError, LookupError, TypeError, RecursionError, SafetensorError) as error:
+            raise FscilError(f"{archive.name} is damaged or was altered. Export the workspace again.") from error
+
+
+def _read(archive: Zip) -> Export:
+    if (version := json.loads(archive.read(_INDEX, _INDEX_BYTES))["format_version"]) > FORMAT_VERSION:
+        raise FscilError(
+            f"{archive.name} has format version {version}, and this FSCIL Demo reads up to {FORMAT_VERSION}. "
+            "Upgrade to open it."
+        )
+    checksums = json.loads(archive.read(_CHECKSUMS, _INDEX_BYTES))
+    if {*checksums, _CHECKSUMS} != archive.files.keys():
+        raise ValueError("files were added or taken out")
+
+    def verified(file: str) -> bytes:
+        content = archive.read(file, archive.files[file].file_size)
+        if hashlib.sha256(content).hexdigest() != checksums[file]:
+            raise ValueError(file)
+        return content
+
+    index, taught = _Index.model_validate_json(verified(_INDEX)), []
+    classes, jpegs = dict[str, StoredClass](), dict[str, bytes]()
+    for number, one in enumerate(index.classes):
+        photos = tuple(_photo_file(number, position) for position in range(len(one.sessions)))
+        jpegs |= {photo: check_stored(verified(photo), photo) for photo in photos}
+        stored = StoredClass(one.name, one.description, one.source, photos, tuple(one.sessions))
+        if stored.key in classes or (one.source and not is_article_credit(one.source)):
+            raise ValueError(one.name)
+        classes[stored.key] = stored
+        if _tensors_file(number) in checksums:
+            tensors = safetensors.torch.load(verified(_tensors_file(number)))
+            sound = all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values())
+            if not sound or tensors["features"].shape[:-1] != (len(photos),):
+                raise ValueError(one.name)
+            taught.append(Taught(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
+    base = None
+    if f"model/{MANIFEST_FILE}" in checksums:
+        base = BaseModel.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), archive.name)
+    return Export(index.name, list(classes.values()), jpegs, index.model, taught, base)
+
+
+def _photo_file(number: int, position: int) -> str:
+    return f"photos/{number + 1}/{position + 1}.jpg"
+
+
+def _tensors_file(number: int) -> str:
+    return f"learned/{number + 1}.safetensors"

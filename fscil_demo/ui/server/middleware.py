@@ -1,0 +1,82 @@
+"""What every HTTP request passes before Gradio sees it."""
+
+import json
+import re
+
+from gradio_client.utils import is_file_obj_with_meta, traverse
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from fscil_demo import limits
+from fscil_demo.ui.server.rate_limits import Allowance
+from fscil_demo.ui.server.transfers import Transfers
+
+_API = "/gradio_api/"
+# Gradio's other routes serve files by path, fetch addresses, or copy a session's state to the disk.
+_NEEDED = re.compile(r"(info|openapi\.json|app_id|startup-events|cancel|reset|upload)/?|(queue|call|heartbeat)/.+")
+_LEAST_UPLOAD = 16_384  # so that tiny files count too
+
+
+class Gate:
+    """Closes the routes that the app does not need, and bounds what a request may carry."""
+
+    def __init__(self, app: ASGIApp, transfers: Transfers, public: bool) -> None:
+        self._app, self._transfers, self._public = app, transfers, public
+        rates = (limits.VISITOR_UPLOAD_RATE, limits.ALL_UPLOAD_RATE)
+        self._own, self._shared = (Allowance(size, 60 * limits.UPLOAD_MINUTES) for size in rates)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Pass a request on, or refuse it."""
+        if scope["type"] == "http":
+            _, is_api, route = scope["path"].partition(_API)
+            try:
+                if is_api and not _NEEDED.fullmatch(route):
+                    raise HTTPException(403, "This app does not serve that.")
+                if route.rstrip("/") == "upload":
+                    receive = self._metered(Request(scope, receive)) if self._public else receive
+                elif scope["method"] == "POST":
+                    receive = await self._checked(scope, receive)
+            except HTTPException as refusal:
+                return await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, send)
+        await self._app(scope, receive, send)
+
+    def _metered(self, request: Request) -> Receive:
+        """An upload carries no token, so here a visitor is an address."""
+        address = request.headers.get("x-forwarded-for") or (request.client.host if request.client else "")
+
+        async def metered() -> Message:
+            message = await request.receive()
+            size = max(_LEAST_UPLOAD, len(message.get("body", b"")))
+            if not self._own.take(size, address[:200]) or not self._shared.take(size):
+                raise HTTPException(429, "That is too much to upload at once. Try again in a few minutes.")
+            return message
+
+        return metered
+
+    async def _checked(self, scope: Scope, receive: Receive) -> Receive:
+        """Gradio would download a "file" that is an address, so only our own uploads get through."""
+        body = bytearray()
+        async for chunk in Request(scope, receive).stream():
+            body += chunk
+            if len(body) > limits.REQUEST_BYTES:
+                raise HTTPException(
+                    413, f"A request may have {limits.REQUEST_BYTES // 2**20} MB. Upload photos as files."
+                )
+        try:
+            traverse(json.loads(body or b"null"), self._check_file, is_file_obj_with_meta)
+        except (ValueError, RecursionError):
+            raise HTTPException(400, "The request is not JSON.") from None
+        pending: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def again() -> Message:
+            return pending.pop() if pending else await receive()
+
+        return again
+
+    def _check_file(self, file: dict[str, object]) -> None:
+        if not self._transfers.holds(file["path"]):
+            raise HTTPException(
+                400, "A file must be uploaded first. Addresses and the server's own files are not read."
+            )

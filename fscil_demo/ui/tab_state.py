@@ -1,0 +1,57 @@
+"""What the server remembers of one browser tab. It is in memory only."""
+
+from dataclasses import dataclass, field
+
+from fscil_demo.evaluation.walkthrough import Tour
+from fscil_demo.inputs.wikipedia import Article, fetch_article
+from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.shots import Shot
+
+
+@dataclass(frozen=True)
+class Form:
+    """What the visitor had put in the teaching form when an example took its place."""
+
+    photos: dict[str, Shot] = field(default_factory=dict)
+    name: str = ""
+    description: str = ""
+    title: str = ""
+    article: Article | None = None
+
+
+@dataclass
+class Tab:
+    """Handlers change this in place, so that a slow one sees what quicker ones did meanwhile."""
+
+    draft: dict[str, Shot] = field(default_factory=dict)  # the photos in the teaching form, by a passing id
+    example: Form = field(default_factory=Form)  # what the last example put in the form
+    put_aside: Form | None = None
+    article: Article | None = None
+    article_title: str = ""  # as it was typed
+    tried: list[Shot] = field(default_factory=list)  # embedded once, and asked about whenever the classes change
+    answers: list[str | None] | None = None  # for those, as last written to the history
+    answered_with: set[int] = field(default_factory=set)  # the taught classes that they were ever taken for
+    last_deletion: int | None = None  # the last deleting step that the page was drawn after
+    live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
+    focus: int = 0  # the lineage of the class that the map and the graph explain
+    uploaded: list[Lesson] = field(default_factory=list)  # classes for an experiment
+    running: bool = False  # its experiment goes on for as long as this is true
+    study: int | None = None  # the experiment whose results are shown
+    tour: Tour | None = None
+    tour_step: int = 0
+
+    def fetch(self, title: str, language: str) -> Article:
+        """Look up a title, and remember the article."""
+        self.article, self.article_title = fetch_article(title, language or "en"), title
+        return self.article
+
+    def description_and_source(self, description: str, title: str, language: str) -> tuple[str, str]:
+        """Return what to teach and whom to credit. A title that was typed but not fetched is fetched now."""
+        description, unedited = description or "", self.article is not None and description == self.article.text
+        if title and (not description or (unedited and title != self.article_title)):
+            description = self.fetch(title, language).text
+        return description, self.article.credit(description) if self.article else ""
+
+    def clear(self) -> None:
+        """Forget everything."""
+        vars(self).update(vars(Tab()))

@@ -1,0 +1,1 @@
+"""The incremental benchmark and its reports."""

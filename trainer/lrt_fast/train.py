@@ -1,0 +1,109 @@
+"""``lrt-fast``'s base session: class statistics, texts, and settings learned from pretend sessions."""
+
+import random
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.encoders.towers import load_text
+from fscil_demo.model.encoders.words import encode_descriptions, encode_names
+from fscil_demo.model.lrt_fast.method import LrtFast
+from fscil_demo.model.lrt_fast.metric import Metric
+from fscil_demo.model.lrt_fast.settings import PARTS, Settings
+from fscil_demo.model.lrt_fast.vocabulary import encode_vocabulary
+from trainer.config import TrainConfig
+from trainer.data.statistics import FOLDS, Statistics
+from trainer.lrt_fast.episodes import RECIPES, Pool, PretendSession, draw_sessions
+from trainer.lrt_fast.fit import fit_settings
+
+MIN_CLASSES_TO_PRETEND = 20  # with fewer, the starting settings are better than what could be learned
+_NEGATIVES = 6  # for each class
+_SESSIONS_PER_FOLD = len(RECIPES)
+_SESSIONS_PER_DOMAIN = 2 * len(RECIPES)
+
+
+def train_lrt_fast(
+    statistics: Statistics, descriptions: Sequence[str], domains: Sequence[Mapping[str, Tensor]], config: TrainConfig
+) -> tuple[dict[str, Tensor], dict[str, float]]:
+    """Return the method's tensors and settings."""
+    off = {name: 0.0 for part in config.without for name in PARTS[part]}
+    start = asdict(Settings()) | off
+    whole = _method(statistics, descriptions, None, start, config)
+    if not config.epochs or len(statistics.names) < MIN_CLASSES_TO_PRETEND:
+        tqdm.write(
+            f"Keeping the starting settings: pretend sessions need {MIN_CLASSES_TO_PRETEND} classes and an epoch.",
+            sys.stderr,
+        )
+        return dict(whole.base.tensors), start
+
+    rng = random.Random(config.seed)
+    sessions: list[PretendSession] = []
+    with tqdm(total=FOLDS * _SESSIONS_PER_FOLD + len(domains) * _SESSIONS_PER_DOMAIN, desc="Pretend sessions") as bar:
+        for pool, number in _pools(statistics, descriptions, domains, whole, config):
+            for session in draw_sessions(pool, number, rng):
+                sessions.append(session)
+                bar.update()
+    return dict(whole.base.tensors), fit_settings(sessions, start, frozenset(off), config.epochs, rng)
+
+
+def _pools(
+    statistics: Statistics,
+    descriptions: Sequence[str],
+    domains: Sequence[Mapping[str, Tensor]],
+    whole: LrtFast,
+    config: TrainConfig,
+) -> list[tuple[Pool, int]]:
+    """Each fold of base classes is new to a model of the other folds; each other domain is new to the whole."""
+    pools = []
+    described = dict(zip(statistics.names, descriptions, strict=True))
+    for fold in range(FOLDS):
+        method = _method(statistics, descriptions, fold, whole.base.manifest.settings, config)
+        held_out = range(fold, len(statistics.names), FOLDS)
+        classes = {statistics.names[c]: torch.cat([statistics.probes[c], statistics.samples[c]]) for c in held_out}
+        pools.append((Pool(method, classes, described, favour_new=False, strangers=None), _SESSIONS_PER_FOLD))
+    for domain in domains:
+        others = [features for other in domains if other is not domain for features in other.values()]
+        pools.append(
+            (
+                Pool(whole, domain, {}, favour_new=True, strangers=torch.cat(others) if others else None),
+                _SESSIONS_PER_DOMAIN,
+            )
+        )
+    return pools
+
+
+def _method(
+    statistics: Statistics,
+    descriptions: Sequence[str],
+    without_fold: int | None,
+    settings: dict[str, float],
+    config: TrainConfig,
+) -> LrtFast:
+    """Return the method on a base model that knows nothing of one fold's classes."""
+    tower = load_text(config.encoders.clip)
+    kept = statistics.classes(without_fold)
+    names, samples = [statistics.names[c] for c in kept], [statistics.samples[c] for c in kept]
+    covariance = statistics.covariance(without_fold)
+    name_texts = encode_names(tower, names)
+    metric, centre = Metric(covariance), statistics.means[kept].mean(0)
+    tensors = {
+        **statistics.tensors(without_fold),
+        "covariance": covariance,
+        "tightness": torch.stack([_mean_pair_cosine(metric.directions(sample - centre)) for sample in samples]),
+        "name_texts": name_texts,
+        "description_texts": encode_descriptions(tower, [(statistics.names[c], descriptions[c]) for c in kept]),
+        # Not the probes: prompts tuned against those would flatter the base accuracy measured on them.
+        "negatives": torch.cat([sample[:_NEGATIVES] for sample in samples]).half(),
+        **encode_vocabulary(tower, name_texts),
+    }
+    return LrtFast(BaseModel(statistics.manifest(config, settings, without_fold), tensors))
+
+
+def _mean_pair_cosine(directions: Tensor) -> Tensor:
+    photos = len(directions)
+    return (directions.sum(0).square().sum() - photos) / (photos * (photos - 1))
