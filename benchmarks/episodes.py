@@ -8,7 +8,7 @@ from pathlib import Path
 from torch import Tensor
 
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Lesson, Recognizer
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 from trainer.data.features import FeatureCache
 from trainer.data.folders import read_class_folders
 from trainer.data.statistics import stack_classes
@@ -47,17 +47,17 @@ def teach(
     method: Method, classes: Mapping[str, Tensor], shots: Sequence[int], seed: int, numbered: bool = False
 ) -> Episode:
     """Teach every class, dealing the numbers of ``shots`` out in turn. The draw depends on the seed alone."""
-    rng, lessons, queries = random.Random(seed), [], []
+    rng, supports, queries = random.Random(seed), [], []
     for place, (name, features) in enumerate(classes.items()):
         shuffled = features[rng.sample(range(len(features)), len(features))]
         photos = shots[(place + seed) % len(shots)]
-        lessons.append(Lesson(f"class {place + 1}" if numbered else name, shuffled[:photos]))
+        supports.append(SupportSet(f"class {place + 1}" if numbered else name, shuffled[:photos]))
         queries.append(shuffled[photos:][:_QUERIES])
     recognizer = Recognizer(method)
-    recognizer.learn(lessons)
+    recognizer.learn(supports)
     rows, places = stack_classes(queries)
-    columns = places.new_tensor([recognizer.classes.index(recognizer.find(lesson.name).name) for lesson in lessons])
-    return Episode(recognizer, rows, columns[places], places.new_tensor([len(x.features) for x in lessons])[places])
+    columns = places.new_tensor([recognizer.classes.index(recognizer.find(support.name).name) for support in supports])
+    return Episode(recognizer, rows, columns[places], places.new_tensor([len(x.features) for x in supports])[places])
 
 
 def percent(flags: Tensor) -> float:

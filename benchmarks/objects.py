@@ -8,7 +8,7 @@ import torch
 from benchmarks.episodes import percent, print_row, read_features
 from fscil_demo import Recognizer
 from fscil_demo.cli.command import FOLDER, PlainErrors
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.recognizer import SupportSet
 
 _PROPER_NAMES = ("Rex", "Bella", "Milo", "Coco", "Toby", "Ziggy", "Nala", "Bruno", "Juno", "Suki")
 _DRAWS = 3
@@ -33,7 +33,7 @@ def main(folder: Path, kinds: tuple[str, ...], model: Path | None) -> None:
                 for number, (name, draw) in enumerate((name, draw) for name in group for draw in range(_DRAWS)):
                     label = f"my {kind}" if possessive else _PROPER_NAMES[number % len(_PROPER_NAMES)]
                     features, recognizer = objects[name].roll(draw, dims=0), Recognizer(method)
-                    recognizer.learn([Lesson(label, features[:shots])])
+                    recognizer.learn([SupportSet(label, features[:shots])])
                     rivals = torch.cat([objects[other] for other in group if other != name])
                     own += [answer.label == label for answer in recognizer.predict_features(features[shots:])]
                     others += [answer.label != label for answer in recognizer.predict_features(rivals)]

@@ -10,7 +10,6 @@ import torch
 from benchmarks import speed_local, speed_served
 from benchmarks.timing import Inputs
 from fscil_demo.cli.command import FOLDER, PlainErrors
-from fscil_demo.model.encoders.device import choose_place
 from fscil_demo.paths import EXAMPLES
 
 PARTS = {
@@ -27,7 +26,7 @@ PARTS = {
 @click.option("--only", type=click.Choice(list(PARTS)), multiple=True)
 def main(photos: Path, only: tuple[str, ...]) -> None:
     """Time the app on the photos in the folder PHOTOS, at any depth."""
-    print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, {choose_place()}")
+    print(f"{torch.cpu.get_capabilities()['cpu_name']}, {torch.get_num_threads()} threads, {choose_device_spec()}")
     with tempfile.TemporaryDirectory() as scratch:
         inputs = Inputs.of(photos, Path(scratch))
         for name in only or PARTS:

@@ -11,12 +11,12 @@ from benchmarks.timing import Inputs, medians, report
 from fscil_demo import Recognizer
 from fscil_demo.inputs.photos import load_photo, to_jpeg
 from fscil_demo.model.encoders.device import choose_device
-from fscil_demo.model.method import Method, Taught
+from fscil_demo.model.method import Method, TaughtClass
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.records import StoredClass
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from trainer.data.features import FeatureCache
 
 FSCIL = (sys.executable, "-c", "from fscil_demo.cli import main; main()")
@@ -43,17 +43,23 @@ def python(inputs: Inputs) -> None:
 
 def scale(inputs: Inputs) -> None:
     """The same steps, with the history, among 10 and among 1,000 taught classes."""
-    method, shelf, small = Recognizer.load().method, Shelf(History(inputs.scratch / "scale.sqlite")), inputs.small
+    method, workspaces, small = (
+        Recognizer.load().method,
+        WorkspaceList(History(inputs.scratch / "scale.sqlite")),
+        inputs.small,
+    )
     crowd = _crowd(method, to_jpeg(load_photo(small[0])), 1_000)
     ten = replace(crowd, classes=crowd.classes[:10], taught=crowd.taught[:10])
-    pair = Workspace(method, shelf, "thousand"), Workspace(method, shelf, "ten")
+    pair = Workspace(method, workspaces, "thousand"), Workspace(method, workspaces, "ten")
     for workspace, export in zip(pair, (crowd, ten), strict=True):
         workspace.adopt(export)
     enroll = [lambda n, w=workspace: w.enroll(f"new {n}", small[5 * n : 5 * n + _SHOTS]) for workspace in pair]
     report("Workspace: enroll 5 photos among 1,000 classes", *medians(enroll, 7), beside="among 10")
     predict = [lambda n, w=workspace: w.recognizer().predict(small[n]) for workspace in pair]
     report("Workspace: predict among 1,000 classes", *medians(predict, 30), beside="among 10")
-    report("Workspace: reopen 1,000 classes", *medians([lambda _: Workspace(method, shelf, "thousand").state()], 3))
+    report(
+        "Workspace: reopen 1,000 classes", *medians([lambda _: Workspace(method, workspaces, "thousand").state()], 3)
+    )
     file = inputs.scratch / "thousand.zip"
     report("Workspace: export 1,000 classes", *medians([lambda _: pair[0].export().write(file)], 1, warm_up=False))
     report("Python: load that export", *medians([lambda _: Recognizer.load(file)], 1, warm_up=False))
@@ -81,7 +87,7 @@ def _crowd(method: Method, jpeg: bytes, classes: int) -> Export:
     probes, generator = method.base.tensors["probes"].float(), torch.Generator().manual_seed(0)
     centres = probes[torch.randint(len(probes), (classes, 2), generator=generator)].mean(1)
     noise = 0.02 * torch.randn(classes, _SHOTS, probes.shape[1], generator=generator)
-    lessons = [Taught(f"class {n}", "", centre + noise[n], (n + 1,) * _SHOTS) for n, centre in enumerate(centres)]
-    stored = [StoredClass(one.name, photos=("photo",) * _SHOTS, sessions=one.sessions) for one in lessons]
-    taught = method.without(["prompts"]).learn(lessons)
+    supports = [TaughtClass(f"class {n}", "", centre + noise[n], (n + 1,) * _SHOTS) for n, centre in enumerate(centres)]
+    stored = [StoredClass(one.name, photos=("photo",) * _SHOTS, sessions=one.sessions) for one in supports]
+    taught = method.without(["prompts"]).learn(supports)
     return Export("crowd", stored, {"photo": jpeg}, method.base.fingerprint, taught, None)

@@ -6,7 +6,7 @@ import random
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.lrt_fast.settings import PARTS
 from fscil_demo.model.registry import method_for
 
@@ -61,7 +61,7 @@ def many_colours(number):
 def with_settings(method, **settings):
     manifest = method.base.manifest
     return method_for(
-        BaseModel(manifest.model_copy(update={"settings": manifest.settings | settings}), method.base.tensors)
+        BaseCheckpoint(manifest.model_copy(update={"settings": manifest.settings | settings}), method.base.tensors)
     )
 
 

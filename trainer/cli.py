@@ -27,7 +27,7 @@ from trainer.data.folders import (
 from trainer.outputs import CHECKPOINT_FILE, prepare_model_folder
 
 if TYPE_CHECKING:
-    from fscil_demo.model.checkpoint import BaseModel
+    from fscil_demo.model.checkpoint import BaseCheckpoint
 
 FILE = click.Path(path_type=Path, dir_okay=False)
 POSITIVE = click.IntRange(min=1)
@@ -63,7 +63,7 @@ def main() -> None:
 @_training_options
 @click.option("--names", type=FILE, help="A JSON object that renames, merges or (with null) leaves out folders.")
 @click.option("--exclude", type=FOLDER, metavar="DIR", help="Leave out photos that have a copy in these class folders.")
-@click.option("--domain", type=FOLDER, metavar="DIR", multiple=True, help="More class folders for pretend sessions.")
+@click.option("--domain", type=FOLDER, metavar="DIR", multiple=True, help="More class folders for episodes.")
 def train(
     data: Path,
     out: Path,
@@ -156,13 +156,13 @@ def benchmark(
     if out:
         prepare_model_folder(out, resumable=config.settings is not None)
 
-    from fscil_demo.model.checkpoint import BaseModel
+    from fscil_demo.model.checkpoint import BaseCheckpoint
     from fscil_demo.model.registry import method_for
     from trainer.benchmark import report
     from trainer.benchmark.run import run_benchmark
     from trainer.train import train as train_model
 
-    base = BaseModel.load(model) if model else train_model(plan.base, config, described, out=out)
+    base = BaseCheckpoint.load(model) if model else train_model(plan.base, config, described, out=out)
     if out:
         _save(base, out)
     method = method_for(base)
@@ -241,7 +241,7 @@ def _refuse_beside(option: str, parameters: set[str]) -> None:
             raise click.UsageError(f"{parameter.opts[0]} has no effect with {option}. Leave one out.")
 
 
-def _save(model: "BaseModel", out: Path) -> None:
+def _save(model: "BaseCheckpoint", out: Path) -> None:
     model.save(out)
     (out / CHECKPOINT_FILE).unlink(missing_ok=True)
     click.echo(f"Saved {len(model.manifest.classes)} classes to {out}. Try it: fscil serve --model {out}", err=True)

@@ -95,7 +95,7 @@ class CecSettings(SvtSettings, frozen=True):
 
 
 class LimitSettings(SvtSettings, frozen=True):
-    """LIMIT's pretend sessions."""
+    """LIMIT's episodes."""
 
     phases: PositiveInt = 2
     episode_ways: PositiveInt = 5
@@ -127,7 +127,7 @@ class TrainConfig:
     encoders: EncoderNames = PRESETS["default"]
     without: tuple[str, ...] = ()  # parts of lrt-fast to switch off
     photos_per_class: int | None = None
-    epochs: int = 12  # lrt-fast's passes over its pretend sessions; 0 keeps the starting settings
+    epochs: int = 12  # lrt-fast's passes over its episodes; 0 keeps the starting settings
     seed: int = 0
     fine_grained: bool = False  # BiMC has other constants for CUB-200
     settings: LoopSettings | None = None  # of a method in PAPERS

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fscil_demo.model.baselines import BIMC_SETTINGS, bimc_texts, plain_names
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.encoders.towers import load_text, load_towers
 from trainer.config import TrainConfig
@@ -26,11 +26,11 @@ def train(
     descriptions: Mapping[str, str] | None = None,
     domains: Sequence[Classes] = (),
     out: Path | None = None,
-) -> BaseModel:
+) -> BaseCheckpoint:
     """Return the base model of these classes.
 
     Args:
-        domains: further data sets for ``lrt-fast``'s pretend sessions. They do not become classes.
+        domains: further data sets for ``lrt-fast``'s episodes. They do not become classes.
         out: where a method that trains its encoder keeps its checkpoint and metrics.
     """
     for each in (classes, *domains):
@@ -58,7 +58,7 @@ def train(
     elif config.method == "bimc":
         tensors |= _bimc_tensors(load_text(config.encoders.clip), statistics, described)
         settings = {"alpha": 0.8, "beta": 0.3} if config.fine_grained else BIMC_SETTINGS
-    return BaseModel(statistics.manifest(config, settings), tensors)
+    return BaseCheckpoint(statistics.manifest(config, settings), tensors)
 
 
 def embedded(classes: Classes, cache: FeatureCache, most: int | None = None, least: int = MIN_PHOTOS) -> Classes:

@@ -26,7 +26,7 @@ from fscil_demo.inputs.names import (
 from fscil_demo.model.manifest import read_manifest
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.storage.history import History
-from fscil_demo.storage.workspace_list import Shelf, workspace_name
+from fscil_demo.storage.workspace_list import WorkspaceList, workspace_name
 
 if TYPE_CHECKING:
     from fscil_demo.inputs.photos import PhotoSource
@@ -143,7 +143,7 @@ def classes(model: Path, workspace: str | None) -> None:
     """List the classes: base classes, then taught ones with their photo counts."""
     lines = {name_key(name): name for name in read_manifest(model).classes}
     history = History()
-    for stored in history.classes(workspace or Shelf(history).current()):
+    for stored in history.classes(workspace or WorkspaceList(history).current()):
         lines[name_key(stored.name)] = f"{stored.name}\ttaught from {taught_from(len(stored.sessions))}"
     click.echo("\n".join(lines.values()))
 
@@ -181,10 +181,10 @@ def undo(model: Path, workspace: str | None) -> None:
 @click.argument("name", required=False)
 def workspaces(name: str | None) -> None:
     """List the workspaces, the current one first. With NAME, make that one current."""
-    shelf = Shelf(History())
+    workspaces = WorkspaceList(History())
     if name is not None:
-        shelf.choose(name)
-    click.echo("\n".join(shelf.names()))
+        workspaces.choose(name)
+    click.echo("\n".join(workspaces.names()))
 
 
 @main.command()
@@ -211,7 +211,7 @@ def import_(file: Path, model: Path, workspace: str | None) -> None:
     from fscil_demo.storage.exports import read_export
 
     exported = read_export(file)
-    opened = _open(model, workspace or Shelf(History()).unused_name(exported.name))
+    opened = _open(model, workspace or WorkspaceList(History()).unused_name(exported.name))
     if exported.model != opened.method.base.fingerprint:
         click.echo("It was made with another base model, so its classes are learned again from their photos.", err=True)
     opened.adopt(exported, choose=workspace is None)
@@ -268,8 +268,8 @@ def deploy(
 @workspace_option
 def history(as_json: bool, workspace: str | None) -> None:
     """Show every step, oldest first."""
-    shelf = Shelf(History())
-    events = shelf.history.events(workspace or shelf.current())[::-1]
+    workspaces = WorkspaceList(History())
+    events = workspaces.history.events(workspace or workspaces.current())[::-1]
     for event in events:
         local_time = datetime.fromisoformat(event.time).astimezone()
         click.echo(json.dumps(asdict(event)) if as_json else f"{local_time:%Y-%m-%d %H:%M:%S}  {event.summary()}")
@@ -281,8 +281,8 @@ def _open(model: Path, workspace: str | None) -> "Workspace":
     from fscil_demo.model.registry import load_method
     from fscil_demo.storage.workspace import Workspace
 
-    shelf = Shelf(History())
-    return Workspace(load_method(model), shelf, workspace or shelf.current())
+    workspaces = WorkspaceList(History())
+    return Workspace(load_method(model), workspaces, workspace or workspaces.current())
 
 
 def _export(model: Path, workspace: str | None) -> "Export":
@@ -297,15 +297,15 @@ def _teach(
 ) -> None:
     from tqdm import tqdm
 
-    from fscil_demo.recognition.advice import teaching_warnings
-    from fscil_demo.recognition.shots import Camera, Teaching
+    from fscil_demo.recognition.advice import enrollment_warnings
+    from fscil_demo.recognition.shots import Embedder, Enrollment
 
     for name, photos in classes.items():
         check_photo_count(name, len(photos))
-    camera, each = Camera(workspace.method.embed), tqdm(classes.items(), unit="class", delay=2, leave=False)
-    teachings = [Teaching(name, list(camera.shots(photos)), description, source) for name, photos in each]
-    notes = teaching_warnings(workspace.recognizer(), teachings)
-    click.echo(workspace.teach(teachings).summary())
+    embedder, each = Embedder(workspace.method.embed), tqdm(classes.items(), unit="class", delay=2, leave=False)
+    enrollments = [Enrollment(name, list(embedder.shots(photos)), description, source) for name, photos in each]
+    notes = enrollment_warnings(workspace.recognizer(), enrollments)
+    click.echo(workspace.teach(enrollments).summary())
     for note in notes:
         click.echo(f"Note: {printable(note)}", err=True)
 

@@ -13,7 +13,7 @@ from fscil_demo.evaluation.protocol import SessionResult, aggregate, run_session
 from fscil_demo.evaluation.sampling import draw_shots, in_sessions
 from fscil_demo.inputs.names import count, name_key
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Lesson, Recognizer
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 
 _FEWER_SHOTS = (1, 2, 3, 5, 10, 20)
 CSV_COLUMNS = ("method", "shots", "seeds", "session", "classes", "accuracy", "spread", "base", "new")
@@ -47,8 +47,8 @@ class Design:
         return names
 
 
-def run_study(
-    method: Method, classes: Sequence[Lesson], design: Design
+def run_comparison(
+    method: Method, classes: Sequence[SupportSet], design: Design
 ) -> Iterator[tuple[float, dict[str, Any] | None]]:
     """Yield the share done after each session, with the results so far whenever every method has one more run.
 
@@ -83,17 +83,19 @@ def csv_rows(study: Mapping[str, Any]) -> Iterator[Sequence[object]]:
                 yield [method, int(shots), result["runs"], number, *(session[name] for name in CSV_COLUMNS[4:])]
 
 
-def _run(method: Method, classes: Sequence[Lesson], design: Design, shots: int, seed: int) -> Iterator[SessionResult]:
-    dim, lessons, test = method.embed([]).shape[1], [], {}
+def _run(
+    method: Method, classes: Sequence[SupportSet], design: Design, shots: int, seed: int
+) -> Iterator[SessionResult]:
+    dim, supports, test = method.embed([]).shape[1], [], {}
     for one in classes:
         features = one.features[draw_shots(range(len(one.features)), one.name, seed), :dim]
-        lessons.append(Lesson(one.name, features[:shots], one.description))
+        supports.append(SupportSet(one.name, features[:shots], one.description))
         test[one.name] = features[design.shots :]  # the same photos at every number of shots
 
     def test_features(name: str) -> Tensor:
         return test[name] if name in test else method.base.probes_of(name)[:, :dim]
 
-    return run_sessions(Recognizer(method), in_sessions(lessons, design.ways), test_features)
+    return run_sessions(Recognizer(method), in_sessions(supports, design.ways), test_features)
 
 
 def _confusion(names: Sequence[str], answers: Counter[tuple[str, str]]) -> list[list[int]]:

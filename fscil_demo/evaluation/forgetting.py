@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 
 EPOCHS, LEARNING_RATE = 50, 0.001  # Adam's usual rate
 _SCALE = 16.0
 
 
 @torch.enable_grad()
-def naive_fine_tune(base: BaseModel, photos: Tensor, query: Tensor) -> tuple[float, float, bool]:
+def naive_fine_tune(base: BaseCheckpoint, photos: Tensor, query: Tensor) -> tuple[float, float, bool]:
     """Train a network's last two layers on (photos, dim) features of one new class.
 
     The first layer starts as the identity, and the second as the base classes' means with one empty

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from fscil_demo.inputs.names import name_key
-from fscil_demo.recognition.recognizer import Lesson, Recognizer
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 
 _CLASSES_AT_ONCE = 32
 
@@ -27,7 +27,7 @@ class SessionResult:
 
 
 def run_sessions(
-    recognizer: Recognizer, sessions: Sequence[Sequence[Lesson]], test_features: Callable[[str], Tensor]
+    recognizer: Recognizer, sessions: Sequence[Sequence[SupportSet]], test_features: Callable[[str], Tensor]
 ) -> Iterator[SessionResult]:
     """Test, then teach each session and test again. A class is not seen in any way before its session.
 
@@ -35,9 +35,9 @@ def run_sessions(
         test_features: gives a class's (photos, dim) test features, so that only a few classes are in memory.
     """
     base, new = recognizer.classes, []
-    for lessons in ((), *sessions):
-        recognizer.learn(lessons)
-        new += [lesson.name for lesson in lessons]
+    for supports in ((), *sessions):
+        recognizer.learn(supports)
+        new += [support.name for support in supports]
         of_base, of_new = (_answers(recognizer, names, test_features) for names in (base, new))
         accuracies = _accuracy(of_base + of_new), _accuracy(of_base), _accuracy(of_new) if new else None
         yield SessionResult(len(recognizer.classes), *accuracies, of_new)

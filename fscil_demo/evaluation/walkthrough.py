@@ -7,8 +7,8 @@ from functools import cached_property
 from fscil_demo.errors import FscilError
 from fscil_demo.evaluation.forgetting import naive_fine_tune
 from fscil_demo.inputs.names import clean_name
-from fscil_demo.model.method import Method, Stage
-from fscil_demo.recognition.recognizer import Lesson, Prediction, Recognizer
+from fscil_demo.model.method import Method, ProgressReport
+from fscil_demo.recognition.recognizer import Prediction, Recognizer, SupportSet
 from fscil_demo.recognition.shots import Shot, features_of
 
 
@@ -39,10 +39,12 @@ class Tour:
         return Recognizer(self.method)
 
     @cached_property
-    def teaching(self) -> tuple[Recognizer, list[Stage]]:
+    def enrollment(self) -> tuple[Recognizer, list[ProgressReport]]:
         """The recognizer that was taught, and what it reported meanwhile."""
-        recognizer, reports = Recognizer(self.method), list[Stage]()
-        recognizer.learn([Lesson(self.name, features_of(self.shots, self.method), self.description)], reports.append)
+        recognizer, reports = Recognizer(self.method), list[ProgressReport]()
+        recognizer.learn(
+            [SupportSet(self.name, features_of(self.shots, self.method), self.description)], reports.append
+        )
         return recognizer, reports
 
     @cached_property

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.encoders.words import encode_names, encode_sentences
-from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdict, need_photos, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, need_photos, no_progress
 
 BIMC_SETTINGS = {"alpha": 0.6, "beta": 0.65}
 _PLAIN_TEMPLATE = ("a photo of a {}.",)
@@ -29,13 +29,13 @@ class Means(Method):
     """The nearest class mean, by cosine."""
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """There is nothing to learn beyond the features."""
-        need_photos(lessons, "means")
-        return list(lessons)
+        need_photos(supports, "means")
+        return list(supports)
 
-    def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
+    def classifier(self, taught: Sequence[TaughtClass]) -> _NearestPrototype:
         """Append the taught classes' means."""
         return _NearestPrototype(self._with_means(taught), 32, by_words=False)
 
@@ -44,13 +44,13 @@ class ZeroShot(Method):
     """CLIP's nearest name. Photos are ignored."""
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """Encode the names."""
-        names = plain_names(self.text, [one.name for one in lessons])
-        return [replace(one, learned={"name": name}) for one, name in zip(lessons, names, strict=True)]
+        names = plain_names(self.text, [one.name for one in supports])
+        return [replace(one, learned={"name": name}) for one, name in zip(supports, names, strict=True)]
 
-    def classifier(self, taught: Sequence[Taught]) -> _NearestPrototype:
+    def classifier(self, taught: Sequence[TaughtClass]) -> _NearestPrototype:
         """Append the taught classes' texts."""
         texts = torch.vstack([self.base.tensors["name_texts"], *(one.learned["name"] for one in taught)])
         return _NearestPrototype(texts, 100, by_words=True)
@@ -60,19 +60,19 @@ class Bimc(Method):
     """BiMC, bi-level modality calibration, with its ensemble."""
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """Encode the names and descriptions."""
-        need_photos(lessons, "bimc")
-        return [replace(one, learned=bimc_texts(self.text, one.name, one.description)) for one in lessons]
+        need_photos(supports, "bimc")
+        return [replace(one, learned=bimc_texts(self.text, one.name, one.description)) for one in supports]
 
-    def classifier(self, taught: Sequence[Taught]) -> "_BimcClassifier":
+    def classifier(self, taught: Sequence[TaughtClass]) -> "_BimcClassifier":
         """Calibrate the new prototypes and pool the sessions' covariances."""
         return _BimcClassifier(self, taught)
 
 
 class _BimcClassifier(Classifier):
-    def __init__(self, method: Bimc, taught: Sequence[Taught]) -> None:
+    def __init__(self, method: Bimc, taught: Sequence[TaughtClass]) -> None:
         tensors, settings = method.base.tensors, method.base.manifest.settings
         self._alpha, self._base_count = settings["alpha"], len(tensors["means"])
         base = F.normalize(tensors["means"], dim=-1)

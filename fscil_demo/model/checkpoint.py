@@ -19,7 +19,7 @@ TENSORS_FILE = "model.safetensors"
 
 
 @dataclass(frozen=True)
-class BaseModel:
+class BaseCheckpoint:
     """What the base session left. docs/formats.md lists the tensors."""
 
     manifest: Manifest
@@ -43,12 +43,12 @@ class BaseModel:
         return digest(self.part(name))
 
     @classmethod
-    def load(cls, folder: Path) -> "BaseModel":
+    def load(cls, folder: Path) -> "BaseCheckpoint":
         """Read a base model. Nothing is unpickled."""
         return cls.parse(read_model_file(folder, MANIFEST_FILE), read_model_file(folder, TENSORS_FILE), str(folder))
 
     @classmethod
-    def parse(cls, manifest_content: bytes, content: bytes, where: str) -> "BaseModel":
+    def parse(cls, manifest_content: bytes, content: bytes, where: str) -> "BaseCheckpoint":
         """Return the base model whose two files hold these bytes."""
         manifest = parse_manifest(manifest_content, where)
         with contextlib.suppress(SafetensorError, KeyError):

@@ -10,8 +10,8 @@ from PIL import Image
 from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
-from fscil_demo.model.checkpoint import BaseModel
-from fscil_demo.model.encoders.device import Place, choose_place
+from fscil_demo.model.checkpoint import BaseCheckpoint
+from fscil_demo.model.encoders.device import DeviceSpec, choose_device_spec
 from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.encoders.towers import ImageTower, embed, load_text, load_towers
 
@@ -21,7 +21,7 @@ class UnlearnableError(FscilError):
 
 
 @dataclass(frozen=True, eq=False)
-class Taught:
+class TaughtClass:
     """One taught class. A tuple of these is all that a visitor has taught; the rest is derived."""
 
     name: str
@@ -32,17 +32,17 @@ class Taught:
 
 
 @dataclass(frozen=True)
-class Stage:
+class ProgressReport:
     """A report from an enrollment under way."""
 
     title: str
     loss: float | None = None
 
 
-Progress = Callable[[Stage], None]
+Progress = Callable[[ProgressReport], None]
 
 
-def no_progress(stage: Stage) -> None:
+def no_progress(stage: ProgressReport) -> None:
     """Ignore a report."""
 
 
@@ -87,17 +87,17 @@ class Method(ABC):
     remembers_photos = False
     switches: tuple[str, ...] = ()  # its parts that an experiment can turn off
 
-    def __init__(self, base: BaseModel) -> None:
+    def __init__(self, base: BaseCheckpoint) -> None:
         self.base = base
 
     @cached_property
     def towers(self) -> tuple[ImageTower, ...]:
         """The image encoders, loaded at first use."""
-        return self.towers_at(choose_place())
+        return self.towers_on(choose_device_spec())
 
-    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+    def towers_on(self, spec: DeviceSpec) -> tuple[ImageTower, ...]:
         """Load the image encoders."""
-        return load_towers(self.base.manifest.encoders, place)
+        return load_towers(self.base.manifest.encoders, spec)
 
     @property
     def text(self) -> TextTower:
@@ -110,8 +110,8 @@ class Method(ABC):
 
     @abstractmethod
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """Return the classes of one session with ``learned`` filled in.
 
         Args:
@@ -119,7 +119,7 @@ class Method(ABC):
         """
 
     @abstractmethod
-    def classifier(self, taught: Sequence[Taught]) -> Classifier:
+    def classifier(self, taught: Sequence[TaughtClass]) -> Classifier:
         """Derive everything that scoring needs."""
 
     def without(self, switches: Sequence[str]) -> "Method":
@@ -135,21 +135,21 @@ class Method(ABC):
         from fscil_demo.model.registry import METHODS
 
         manifest = self.base.manifest.model_copy(update={"method": method, **changes})
-        return METHODS[method](BaseModel(manifest, {**self.base.tensors, **tensors}))
+        return METHODS[method](BaseCheckpoint(manifest, {**self.base.tensors, **tensors}))
 
-    def _with_means(self, taught: Sequence[Taught]) -> Tensor:
+    def _with_means(self, taught: Sequence[TaughtClass]) -> Tensor:
         """Return (classes, dim): each class's mean feature (LRT's Eq. 2), or zeros if it has no photos."""
         rows = (one.features.sum(0) / max(1, len(one.features)) for one in taught)
         return torch.vstack([self.base.tensors["means"], *rows])
 
-    def _trained_tower(self, encoder: nn.Module, size: int, place: Place, unit: bool = True) -> ImageTower:
+    def _trained_tower(self, encoder: nn.Module, size: int, spec: DeviceSpec, unit: bool = True) -> ImageTower:
         """Return the encoder with the weights that the base model holds for it."""
         encoder.load_state_dict(self.base.part("encoder"))
-        return ImageTower.of(encoder, self.base.part_digest("encoder"), size, place, unit)
+        return ImageTower.of(encoder, self.base.part_digest("encoder"), size, spec, unit)
 
 
-def need_photos(lessons: Sequence[Taught], method: str) -> None:
+def need_photos(supports: Sequence[TaughtClass], method: str) -> None:
     """Refuse a class that has only words."""
-    for one in lessons:
+    for one in supports:
         if not len(one.features):
             raise UnlearnableError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -6,7 +6,7 @@ from pathlib import Path
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import name_key
 from fscil_demo.model.baselines import Bimc, Means, ZeroShot
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.lrt.method import Lrt
 from fscil_demo.model.lrt_fast.method import LrtFast
 from fscil_demo.model.method import Method
@@ -25,10 +25,10 @@ METHODS: dict[str, type[Method]] = {
 
 def load_method(folder: Path) -> Method:
     """Return the method of the base model in this folder."""
-    return method_for(BaseModel.load(Path(os.path.expanduser(folder))))
+    return method_for(BaseCheckpoint.load(Path(os.path.expanduser(folder))))
 
 
-def method_for(base: BaseModel) -> Method:
+def method_for(base: BaseCheckpoint) -> Method:
     """Return the method that made this base model, holding it."""
     name = base.manifest.method
     if name not in METHODS:

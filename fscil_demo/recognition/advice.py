@@ -8,7 +8,7 @@ from torch import Tensor
 from fscil_demo.inputs.names import name_key
 from fscil_demo.recognition.explain import centred
 from fscil_demo.recognition.recognizer import Recognizer
-from fscil_demo.recognition.shots import Teaching, features_of
+from fscil_demo.recognition.shots import Enrollment, features_of
 
 _ODD_SHARE, _ODD_GAP = 0.5, 0.15  # an odd photo has under this share of the others' likeness, by at least this much
 _SAME_CLASS = 0.8  # of confidence, on average
@@ -46,11 +46,11 @@ def warnings(recognizer: Recognizer, name: str, features: Tensor, files: list[st
     return notes
 
 
-def teaching_warnings(recognizer: Recognizer, teachings: Sequence[Teaching]) -> list[str]:
+def enrollment_warnings(recognizer: Recognizer, enrollments: Sequence[Enrollment]) -> list[str]:
     """Return the warnings for each class that is about to be taught."""
     return [
-        f"{one.name}: {note}" if len(teachings) > 1 else note
-        for one in teachings
+        f"{one.name}: {note}" if len(enrollments) > 1 else note
+        for one in enrollments
         for note in warnings(
             recognizer, one.name, features_of(one.shots, recognizer.method), [s.file for s in one.shots]
         )

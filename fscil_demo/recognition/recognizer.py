@@ -12,7 +12,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import check_class_count, check_photo_count, clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import Photos, as_list, load_photos
 from fscil_demo.model.encoders.towers import BATCH
-from fscil_demo.model.method import Classifier, Method, Progress, Stage, Taught, Verdict, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, ProgressReport, TaughtClass, Verdict, no_progress
 from fscil_demo.model.registry import load_method, method_for
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.recognition.prediction import Prediction
@@ -20,7 +20,7 @@ from fscil_demo.recognition.scorer import Scorer
 
 
 @dataclass(frozen=True)
-class Lesson:
+class SupportSet:
     """What one session brings to one class."""
 
     name: str
@@ -31,7 +31,7 @@ class Lesson:
 class Recognizer:
     """Recognises the base classes and whatever it is taught. It changes in place and keeps no history."""
 
-    def __init__(self, method: Method, taught: Sequence[Taught] = ()) -> None:
+    def __init__(self, method: Method, taught: Sequence[TaughtClass] = ()) -> None:
         self.method = method
         self._scorer = Scorer(method, tuple(taught))
 
@@ -53,7 +53,7 @@ class Recognizer:
         return list(self._scorer.names.values())
 
     @property
-    def taught(self) -> tuple[Taught, ...]:
+    def taught(self) -> tuple[TaughtClass, ...]:
         """All that was taught, as a value: ``Recognizer(method, taught)`` answers as this one does."""
         return self._scorer.taught
 
@@ -66,7 +66,7 @@ class Recognizer:
         self, name: str, images: Photos = (), description: str | None = None, progress: Progress = no_progress
     ) -> None:
         """Teach one class, or add photos to a class of that name. Bad input changes nothing."""
-        self.learn([self._lesson(name, images, description)], progress)
+        self.learn([self._support(name, images, description)], progress)
 
     def enroll_many(
         self,
@@ -81,43 +81,45 @@ class Recognizer:
         if strays := descriptions.keys() - classes.keys():
             raise FscilError(f"There is a description for {strays.pop()!r}, which is not among the classes to teach.")
         check_class_count(len(classes))
-        lessons = [self._lesson(name, images, descriptions.get(name)) for name, images in classes.items()]
-        self.learn(lessons, progress)
+        supports = [self._support(name, images, descriptions.get(name)) for name, images in classes.items()]
+        self.learn(supports, progress)
 
-    def _lesson(self, name: str, images: Photos, description: str | None) -> Lesson:
+    def _support(self, name: str, images: Photos, description: str | None) -> SupportSet:
         name, description, sources = clean_name(name), clean_description(description), as_list(images)
         check_photo_count(name, len(sources))
-        return Lesson(name, self.embed(sources), description)
+        return SupportSet(name, self.embed(sources), description)
 
-    def learn(self, lessons: Sequence[Lesson], progress: Progress = no_progress) -> None:
+    def learn(self, supports: Sequence[SupportSet], progress: Progress = no_progress) -> None:
         """Run one session on photos that are already embedded."""
         scorer = self._scorer
         taught = {name_key(one.name): one for one in scorer.taught}
         session = 1 + max((max(one.sessions, default=0) for one in scorer.taught), default=0)
-        changed: dict[str, Taught] = {}
-        for lesson in lessons:
-            name = clean_name(lesson.name)
+        changed: dict[str, TaughtClass] = {}
+        for support in supports:
+            name = clean_name(support.name)
             key = name_key(name)
-            if key in scorer.names and not len(lesson.features) and not (key in taught and lesson.description):
+            if key in scorer.names and not len(support.features) and not (key in taught and support.description):
                 raise FscilError(f'"{scorer.names[key]}" is already known. Add photos to teach it more.')
             old = (
-                changed.get(key) or taught.get(key) or Taught(scorer.names.get(key, name), "", lesson.features[:0], ())
+                changed.get(key)
+                or taught.get(key)
+                or TaughtClass(scorer.names.get(key, name), "", support.features[:0], ())
             )
-            check_photo_count(name, len(old.features) + len(lesson.features))
-            changed[key] = Taught(
+            check_photo_count(name, len(old.features) + len(support.features))
+            changed[key] = TaughtClass(
                 old.name,
-                clean_description(lesson.description) or old.description,
-                torch.cat([old.features, lesson.features]),
-                old.sessions + (session,) * len(lesson.features),
+                clean_description(support.description) or old.description,
+                torch.cat([old.features, support.features]),
+                old.sessions + (session,) * len(support.features),
             )
         check_class_count(len(taught | changed))
         if changed:
             others = [one for key, one in taught.items() if key not in changed]
             taught |= zip(changed, self.method.learn(list(changed.values()), others, progress), strict=True)
-            progress(Stage("Borrowing from related classes"))
+            progress(ProgressReport("Borrowing from related classes"))
             self._scorer = Scorer(self.method, tuple(taught.values()))
 
-    def find(self, name: str) -> Taught:
+    def find(self, name: str) -> TaughtClass:
         """Return the taught class of this name, letter case and spacing aside."""
         scorer, name = self._scorer, clean_name(name)
         for one in scorer.taught:
@@ -148,8 +150,8 @@ class Recognizer:
         old = self.find(name)
         self._replace(old, replace(old, features=old.features[kept], sessions=tuple(old.sessions[row] for row in kept)))
 
-    def _replace(self, old: Taught, lesson: Taught) -> None:
-        (new,) = self.method.learn([replace(lesson, learned={})], [one for one in self.taught if one is not old])
+    def _replace(self, old: TaughtClass, support: TaughtClass) -> None:
+        (new,) = self.method.learn([replace(support, learned={})], [one for one in self.taught if one is not old])
         self._scorer = Scorer(self.method, tuple(new if one is old else one for one in self.taught))
 
     def predict(self, images: Photos) -> list[Prediction]:

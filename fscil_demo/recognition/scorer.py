@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fscil_demo.inputs.names import name_key
-from fscil_demo.model.method import Method, Taught, Verdict
+from fscil_demo.model.method import Method, TaughtClass, Verdict
 
 _SAME_PHOTO = 0.99  # one photo's features at two precisions have a higher cosine than this
 _PAIRS_AT_ONCE = 200_000  # of a photo and a class; a method holds some 30 numbers for each
@@ -18,7 +18,7 @@ _TIE = 2e-4  # of near copies, such as a burst of shots, only the nearest count
 class Scorer:
     """It never changes: a recognizer swaps it whole, so that no reader sees half an enrollment."""
 
-    def __init__(self, method: Method, taught: tuple[Taught, ...]) -> None:
+    def __init__(self, method: Method, taught: tuple[TaughtClass, ...]) -> None:
         self.method, self.taught = method, taught
         self.classifier = method.classifier(taught)
         every_name = [*method.base.manifest.classes, *(one.name for one in taught)]

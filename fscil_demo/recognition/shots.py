@@ -24,7 +24,7 @@ class Shot:
 
 
 @dataclass(frozen=True)
-class Teaching:
+class Enrollment:
     """What one step brings to one class."""
 
     name: str
@@ -34,7 +34,7 @@ class Teaching:
 
 
 @dataclass(frozen=True)
-class Camera:
+class Embedder:
     """Turns files into shots, with only a few of them decoded at a time."""
 
     embed: Callable[[Sequence[Image.Image]], Tensor]

@@ -15,7 +15,7 @@ from huggingface_hub.utils import validate_repo_id
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.examples import CREDIT_FILE, Pack
 from fscil_demo.inputs.photos import load_photo, to_jpeg
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.networks import clip_repository
 from fscil_demo.model.manifest import LOCAL
 from fscil_demo.paths import ASSETS, EMBEDDED_MODEL, EXAMPLES, PACKAGE, writing
@@ -60,7 +60,7 @@ class Space:
 
     def write(self, folder: Path) -> None:
         """Write the Space's files into a new or empty folder."""
-        base = BaseModel.load(self.model)
+        base = BaseCheckpoint.load(self.model)
         if any(name.startswith(LOCAL) for name in (base.manifest.encoders.clip, *base.manifest.encoders.vision)):
             raise FscilError(f"{self.model} uses encoders from a local folder. A Space needs ones from the Hub.")
         with writing(folder / "app.py", atomic=False) as app:
@@ -129,7 +129,7 @@ class Space:
             (folder / written[-1] / CREDIT_FILE).write_text(pack.credit, "utf-8")
         return written
 
-    def _card(self, base: BaseModel) -> str:
+    def _card(self, base: BaseCheckpoint) -> str:
         encoders = base.manifest.encoders
         weights = [f"{clip_repository(encoders.clip)} open_clip_model.safetensors"]
         weights += [f"timm/{name} model.safetensors" for name in encoders.vision]

@@ -21,9 +21,9 @@ from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import check_stored
 from fscil_demo.inputs.wikipedia import LICENCE, is_article_credit
 from fscil_demo.inputs.zips import Zip, open_zip
-from fscil_demo.model.checkpoint import TENSORS_FILE, BaseModel, pack
+from fscil_demo.model.checkpoint import TENSORS_FILE, BaseCheckpoint, pack
 from fscil_demo.model.manifest import MANIFEST_FILE, read_manifest
-from fscil_demo.model.method import Method, Taught
+from fscil_demo.model.method import Method, TaughtClass
 from fscil_demo.paths import EMBEDDED_MODEL, writing
 from fscil_demo.storage.records import StoredClass
 from fscil_demo.storage.relearn import checked, relearn
@@ -56,13 +56,13 @@ class Export:
     classes: Sequence[StoredClass]
     jpegs: Mapping[str, bytes]  # by photo id
     model: str  # that base model's fingerprint
-    taught: Sequence[Taught]
-    base: BaseModel | None  # left out of the file if it is the embedded one
+    taught: Sequence[TaughtClass]
+    base: BaseCheckpoint | None  # left out of the file if it is the embedded one
 
-    def taught_for(self, method: Method) -> Sequence[Taught]:
+    def taught_for(self, method: Method) -> Sequence[TaughtClass]:
         """Return the classes as they were learned or, for another base model, as it learns them from the photos."""
         if method.base.fingerprint != self.model:
-            taught: list[Taught] = []
+            taught: list[TaughtClass] = []
             for stored in self.classes:
                 one = relearn(method, stored, [self.jpegs[photo] for photo in stored.photos], taught)
                 taught += [one] if one else []
@@ -145,10 +145,10 @@ def _read(archive: Zip) -> Export:
             sound = all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values())
             if not sound or tensors["features"].shape[:-1] != (len(photos),):
                 raise ValueError(one.name)
-            taught.append(Taught(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
+            taught.append(TaughtClass(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
     base = None
     if f"model/{MANIFEST_FILE}" in checksums:
-        base = BaseModel.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), archive.name)
+        base = BaseCheckpoint.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), archive.name)
     return Export(index.name, list(classes.values()), jpegs, index.model, taught, base)
 
 

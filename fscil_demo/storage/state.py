@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.model.method import Progress, no_progress
-from fscil_demo.recognition.recognizer import Lesson, Recognizer
-from fscil_demo.recognition.shots import Teaching, features_of
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
+from fscil_demo.recognition.shots import Enrollment, features_of
 from fscil_demo.storage.records import StoredClass
 
 # A class by its name, or by its lineage. Only the lineage stays the same class while others rename things.
@@ -50,13 +50,13 @@ class State:
         self.new_photos |= new
         return tuple(new)
 
-    def teach(self, teachings: Sequence[Teaching], progress: Progress = no_progress) -> None:
+    def teach(self, enrollments: Sequence[Enrollment], progress: Progress = no_progress) -> None:
         """Add classes, or add to them."""
         method = self.recognizer.method
-        lessons = [Lesson(one.name, features_of(one.shots, method), one.description) for one in teachings]
-        self.recognizer.learn(lessons, progress)
-        added: dict[str, list[Teaching]] = {}
-        for one in teachings:
+        supports = [SupportSet(one.name, features_of(one.shots, method), one.description) for one in enrollments]
+        self.recognizer.learn(supports, progress)
+        added: dict[str, list[Enrollment]] = {}
+        for one in enrollments:
             added.setdefault(name_key(clean_name(one.name)), []).append(one)
         for taught in self.recognizer.taught:
             if parts := added.get(key := name_key(taught.name)):

@@ -9,15 +9,15 @@ from dataclasses import replace
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name, name_key, printable
 from fscil_demo.inputs.photos import Photos, as_list
-from fscil_demo.model.method import Method, Progress, Stage, UnlearnableError, no_progress
+from fscil_demo.model.method import Method, Progress, ProgressReport, UnlearnableError, no_progress
 from fscil_demo.recognition.recognizer import Prediction, Recognizer
-from fscil_demo.recognition.shots import Camera, Shot, Teaching
+from fscil_demo.recognition.shots import Embedder, Enrollment, Shot
 from fscil_demo.storage import erasure
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.records import Event, StoredClass
 from fscil_demo.storage.relearn import restore, save_learned
 from fscil_demo.storage.state import ClassRef, State
-from fscil_demo.storage.workspace_list import DEFAULT, Shelf, workspace_name
+from fscil_demo.storage.workspace_list import DEFAULT, WorkspaceList, workspace_name
 
 _OVERTAKEN = "Something else has changed since."
 
@@ -25,9 +25,9 @@ _OVERTAKEN = "Something else has changed since."
 class Workspace:
     """One person's classes. The history is the truth: other tabs and processes may change it at any time."""
 
-    def __init__(self, method: Method, shelf: Shelf, name: str = DEFAULT) -> None:
-        self.method, self.shelf, self.history = method, shelf, shelf.history
-        self.name, self.address = workspace_name(name), shelf.address(name)
+    def __init__(self, method: Method, workspaces: WorkspaceList, name: str = DEFAULT) -> None:
+        self.method, self.workspaces, self.history = method, workspaces, workspaces.history
+        self.name, self.address = workspace_name(name), workspaces.address(name)
         self._model = method.base.fingerprint
         self._lock = threading.RLock()
         self._state = State(0, {}, Recognizer(method))
@@ -47,16 +47,16 @@ class Workspace:
         """Teach a class from files, whole or not at all."""
         name, description, sources = clean_name(name), clean_description(description), as_list(images)
         check_photo_count(name, len(sources))
-        return self.teach([Teaching(name, list(Camera(self.method.embed).shots(sources)), description, source)])
+        return self.teach([Enrollment(name, list(Embedder(self.method.embed).shots(sources)), description, source)])
 
-    def teach(self, teachings: Sequence[Teaching], progress: Progress = no_progress) -> Event:
+    def teach(self, enrollments: Sequence[Enrollment], progress: Progress = no_progress) -> Event:
         """Teach some classes in one step."""
 
         def change(state: State) -> Event:
-            state.teach(teachings, progress)
-            progress(Stage("Checking the base classes"))
-            name = state.find(teachings[0].name).name if len(teachings) == 1 else f"{len(teachings):,} classes"
-            return Event("enroll", name, sum(len(one.shots) for one in teachings))
+            state.teach(enrollments, progress)
+            progress(ProgressReport("Checking the base classes"))
+            name = state.find(enrollments[0].name).name if len(enrollments) == 1 else f"{len(enrollments):,} classes"
+            return Event("enroll", name, sum(len(one.shots) for one in enrollments))
 
         return self._step(change)
 
@@ -66,7 +66,7 @@ class Workspace:
         def change(state: State) -> Event:
             name = state.find(right).name if isinstance(right, int) else right
             copies = self.history.copies(self.address, shot.jpeg)
-            state.teach([Teaching(name, [shot])])
+            state.teach([Enrollment(name, [shot])])
             for one in [one for one in state.classes.values() if copies.intersection(one.photos)]:
                 if not copies.issuperset(one.photos) or one.description or self.history.began_as_words(one):
                     with contextlib.suppress(UnlearnableError):
@@ -189,7 +189,7 @@ class Workspace:
     def record(self, events: Sequence[Event]) -> int:
         """Record events that change no class. Returns the last one's id."""
         with self.history.transaction():
-            self.shelf.touch(self.name)
+            self.workspaces.touch(self.name)
             return self.history.record(self.address, events)
 
     def record_predictions(self, files: Sequence[str], predictions: Sequence[Prediction]) -> None:
@@ -214,7 +214,7 @@ class Workspace:
                         continue
                     done = self._write(event, before, state)
                     if choose:
-                        self.shelf.choose(self.name)
+                        self.workspaces.choose(self.name)
                 self._state = done
                 return replace(event, id=done.revision)
 

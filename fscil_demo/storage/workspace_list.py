@@ -15,7 +15,7 @@ def workspace_name(name: str) -> str:
     return name_key(clean_name(name, "workspace name"))
 
 
-class Shelf:
+class WorkspaceList:
     """The workspaces of the computer's owner, whose ``owner`` is "", or of one visitor."""
 
     def __init__(self, history: History, owner: str = "") -> None:
@@ -109,4 +109,4 @@ def expire_visitors(history: History, idle_seconds: float, answers: int) -> None
     )
     query = "select owner from workspaces where owner != '' group by owner having max(used) < ?"
     for (owner,) in history.rows(query, time.time() - idle_seconds):
-        Shelf(history, owner).delete_all()
+        WorkspaceList(history, owner).delete_all()

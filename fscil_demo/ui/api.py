@@ -9,7 +9,7 @@ from gradio import FileData
 
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name
-from fscil_demo.recognition.shots import Shot, Teaching, features_of
+from fscil_demo.recognition.shots import Enrollment, Shot, features_of
 from fscil_demo.ui.call import Services
 from fscil_demo.ui.server.visitors import Visit
 
@@ -33,7 +33,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
         files = [] if photos is None else [photos] if isinstance(photos, dict) else photos
         with services.transfers.receiving(files, visit.place, keep=True) as uploads:
             visit.reading(len(uploads))
-            return list(services.camera.shots([upload.photo for upload in uploads]))
+            return list(services.embedder.shots([upload.photo for upload in uploads]))
 
     def enroll(
         request: gr.Request,
@@ -52,7 +52,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
             )
             check_photo_count(name, number)
             visit.storing(number)
-            event = visit.workspace.teach([Teaching(name, read(visit, photos), description)])
+            event = visit.workspace.teach([Enrollment(name, read(visit, photos), description)])
             return {"name": event.name, "photos": event.photos, "base_accuracy": event.base_accuracy}
 
     def predict(

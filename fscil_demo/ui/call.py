@@ -8,12 +8,12 @@ from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.examples import Example, Pack
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.shots import Camera
+from fscil_demo.recognition.shots import Embedder
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.ui.map.figure import Atlas
+from fscil_demo.ui.map.figure import PrototypeMap
 from fscil_demo.ui.server.transfers import Transfers
 from fscil_demo.ui.server.visitors import Visit, Visitors
-from fscil_demo.ui.tab_state import Tab
+from fscil_demo.ui.tab_state import TabState
 
 _EXAMPLES_PER_PACK = 16
 
@@ -25,13 +25,13 @@ class Services:
     method: Method
     visitors: Visitors
     transfers: Transfers
-    atlas: Atlas
+    prototype_map: PrototypeMap
     packs: Sequence[Pack]
 
     @property
-    def camera(self) -> Camera:
+    def embedder(self) -> Embedder:
         """What reads and embeds photos."""
-        return Camera(self.method.embed)
+        return Embedder(self.method.embed)
 
     @property
     def examples(self) -> list[Example]:
@@ -56,7 +56,7 @@ class Call:
     """One event from one browser tab."""
 
     visit: Visit
-    tab: Tab
+    tab: TabState
     data: dict[str, Any]  # what the control sent with it
 
     @property

@@ -23,9 +23,9 @@ from fscil_demo.recognition.recognizer import Recognizer
 from fscil_demo.storage.exports import read_export
 from fscil_demo.storage.history import History
 from fscil_demo.ui.call import Services
-from fscil_demo.ui.map.figure import Atlas
+from fscil_demo.ui.map.figure import PrototypeMap
 from fscil_demo.ui.page import build
-from fscil_demo.ui.server.middleware import Gate
+from fscil_demo.ui.server.middleware import RequestGuard
 from fscil_demo.ui.server.transfers import Transfers
 from fscil_demo.ui.server.visitors import Visitors, is_loopback
 
@@ -68,7 +68,7 @@ def run(
     transfers = Transfers(cache_folder() / "transfers", limits.VISITOR_UPLOAD_BYTES if public else limits.ZIP_BYTES)
     os.environ["GRADIO_TEMP_DIR"] = str(transfers.incoming)
     recognizer.predict(packs[-1].examples[0].photos[0])  # any download or conversion happens now, in view
-    services = Services(method, visitors, transfers, Atlas(recognizer), packs)
+    services = Services(method, visitors, transfers, PrototypeMap(recognizer), packs)
     app = build(services, workspace)
     try:
         app.launch(
@@ -86,7 +86,7 @@ def run(
                     Route("/gradio_api/upload", transfers.upload, methods=["POST"]),
                     Route("/download/{secret}", transfers.download),
                 ],
-                "middleware": [Middleware(Gate, transfers, public)],
+                "middleware": [Middleware(RequestGuard, transfers, public)],
             },
             footer_links=[],
             ssr_mode=False,
@@ -97,7 +97,7 @@ def run(
         raise FscilError(f"Cannot listen on {host}, port {port or 7860}. Choose another with --port.") from error
     at_first = (
         lambda: Recognizer(method).enroll("warm-up", packs[-1].examples[0].photos[:2]),
-        services.atlas.projection.start,  # second, so that its memory does not come on top of the peak of loading
+        services.prototype_map.projection.start,  # second, so that its memory does not come on top of the peak of loading
     )
     threading.Thread(target=keep_house, args=[at_first, (transfers.tidy, visitors.tidy)], daemon=True).start()
     app.block_thread()

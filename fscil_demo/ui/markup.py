@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from fscil_demo.inputs.examples import Example
 from fscil_demo.inputs.photos import load_photo, thumbnail, to_jpeg
 from fscil_demo.inputs.wikipedia import EDITED, LICENCE
-from fscil_demo.model.method import Stage
+from fscil_demo.model.method import ProgressReport
 from fscil_demo.recognition.explain import Lenders
 from fscil_demo.recognition.recognizer import Prediction
 
@@ -114,7 +114,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f'<div class="scroll"><table><tr>{"".join(f"<th>{text(h)}</th>" for h in headings)}</tr>{body}</table></div>'
 
 
-def stages(reports: Sequence[Stage], running: bool) -> str:
+def stages(reports: Sequence[ProgressReport], running: bool) -> str:
     """Return the stages of an enrollment so far, with the prompt-tuning loss."""
     losses: dict[str, list[float]] = {}
     for report in reports:

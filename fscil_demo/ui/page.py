@@ -38,7 +38,7 @@ def build(services: Services, workspace: str | None) -> gr.Blocks:
             if call.visit.is_owner:
                 call = call.within(workspace or call.workspace.name)
             else:
-                call.visit.shelf.keep_alive()
+                call.visit.workspaces.keep_alive()
             return home.show(call, only_mine) | {storage: _storage(call, services)}
 
         mine, errors = [home.trying.only_mine], home.teach.progress

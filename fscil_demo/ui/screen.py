@@ -16,14 +16,14 @@ from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.class_folders import group_by_folder, open_class_folders
 from fscil_demo.inputs.photos import PhotoSource, is_photo_name, is_stray_path
-from fscil_demo.model.method import Progress, Stage
+from fscil_demo.model.method import Progress, ProgressReport
 from fscil_demo.recognition.shots import Shot
 from fscil_demo.storage.workspace import Workspace
 from fscil_demo.storage.workspace_list import DEFAULT
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call, Services
 from fscil_demo.ui.server.visitors import valid_token
-from fscil_demo.ui.tab_state import Tab
+from fscil_demo.ui.tab_state import TabState
 
 Updates = dict[Any, Any]  # each widget's new value
 Result = TypeVar("Result")
@@ -40,7 +40,7 @@ class Screen:
         # The secret is public, and fixed so that a token outlives a restart. The token is what is unguessable.
         self.token = gr.BrowserState("", storage_key="fscil-demo-workspace", secret="fscil-demo")
         self.workspace = gr.Textbox(visible=False)
-        self._tab = gr.State(Tab())
+        self._tab = gr.State(TabState())
         with gr.Row(elem_id="top"):
             title = "<h1>Teach it something new</h1>"
             pitch = "<p>A few photos or a few words, and it knows one more thing. It forgets nothing.</p>"
@@ -61,7 +61,7 @@ class Screen:
         """Run ``handler(call, *inputs)`` on these events. If it fails, ``errors`` says why and nothing else changes."""
 
         def stream(
-            request: gr.Request, event: widgets.WidgetEvent, token: Any, name: Any, tab: Tab, *values: Any
+            request: gr.Request, event: widgets.WidgetEvent, token: Any, name: Any, tab: TabState, *values: Any
         ) -> Iterator[Updates]:
             try:
                 visit = self.services.visitors.visit(request, token if valid_token(token) == token else None, name)
@@ -107,7 +107,7 @@ class Screen:
         """Embed photos, showing progress if they are many. Use it with ``yield from``."""
         call.visit.reading(len(photos))
         shots: list[Shot] = []
-        for shot in self.services.camera.shots(photos, problems):
+        for shot in self.services.embedder.shots(photos, problems):
             shots.append(shot)
             if len(shots) % _PHOTOS_PER_REPORT == 0:
                 yield {
@@ -147,10 +147,10 @@ class Screen:
 
 def reported(
     work: Callable[[Progress], Result], status: gr.HTML
-) -> Generator[Updates, None, tuple[Result, list[Stage]]]:
+) -> Generator[Updates, None, tuple[Result, list[ProgressReport]]]:
     """Run the work, showing its stages as they come. Use it with ``yield from``. The work never waits for the page."""
-    news: queue.SimpleQueue[Stage | None] = queue.SimpleQueue()
-    reports: list[Stage | None] = []
+    news: queue.SimpleQueue[ProgressReport | None] = queue.SimpleQueue()
+    reports: list[ProgressReport | None] = []
     with ThreadPoolExecutor(1) as pool:
         result = pool.submit(contextvars.copy_context().run, work, news.put)
         result.add_done_callback(lambda _: news.put(None))

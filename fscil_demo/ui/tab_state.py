@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from fscil_demo.evaluation.walkthrough import Tour
 from fscil_demo.inputs.wikipedia import Article, fetch_article
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.recognizer import SupportSet
 from fscil_demo.recognition.shots import Shot
 
 
@@ -20,7 +20,7 @@ class Form:
 
 
 @dataclass
-class Tab:
+class TabState:
     """Handlers change this in place, so that a slow one sees what quicker ones did meanwhile."""
 
     draft: dict[str, Shot] = field(default_factory=dict)  # the photos in the teaching form, by a passing id
@@ -34,7 +34,7 @@ class Tab:
     last_deletion: int | None = None  # the last deleting step that the page was drawn after
     live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
     focus: int = 0  # the lineage of the class that the map and the graph explain
-    uploaded: list[Lesson] = field(default_factory=list)  # classes for an experiment
+    uploaded: list[SupportSet] = field(default_factory=list)  # classes for an experiment
     running: bool = False  # its experiment goes on for as long as this is true
     study: int | None = None  # the experiment whose results are shown
     tour: Tour | None = None
@@ -54,4 +54,4 @@ class Tab:
 
     def clear(self) -> None:
         """Forget everything."""
-        vars(self).update(vars(Tab()))
+        vars(self).update(vars(TabState()))

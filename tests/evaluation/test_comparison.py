@@ -4,15 +4,15 @@ import pytest
 import torch
 
 from fscil_demo import FscilError
-from fscil_demo.evaluation.comparison import Design, run_study
+from fscil_demo.evaluation.comparison import Design, run_comparison
 from fscil_demo.model.encoders.towers import ImageTower
 from fscil_demo.recognition import advice, explain
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.recognizer import SupportSet
 from tests.helpers import CYAN, YELLOW, many_colours, photo, photos
 
 
 def final(method, classes, design):
-    shares, studies = zip(*run_study(method, classes, design), strict=True)
+    shares, studies = zip(*run_comparison(method, classes, design), strict=True)
     assert (sorted(shares), shares[-1]) == (list(shares), 1)
     return studies[-1]
 
@@ -20,7 +20,7 @@ def final(method, classes, design):
 def test_ten_classes_and_five_seeds_embed_each_photo_once(method, monkeypatch):
     embedded, finish = [], ImageTower.finish
     monkeypatch.setattr(ImageTower, "finish", lambda *given: embedded.append(result := finish(*given)) or result)
-    classes = [Lesson(f"colour {n}", method.embed(photos(colour, 4))) for n, colour in enumerate(many_colours(10))]
+    classes = [SupportSet(f"colour {n}", method.embed(photos(colour, 4))) for n, colour in enumerate(many_colours(10))]
 
     study = final(method, classes, Design(ways=5, shots=2, seeds=5))
 
@@ -33,7 +33,9 @@ def test_classes_that_cannot_be_told_apart_are_confused_and_a_distinct_one_is_no
     means = method.baselines()["means"]
 
     study = final(
-        means, [Lesson("a", same), Lesson("b", same), Lesson("c", distinct)], Design(ways=2, shots=1, seeds=2)
+        means,
+        [SupportSet("a", same), SupportSet("b", same), SupportSet("c", distinct)],
+        Design(ways=2, shots=1, seeds=2),
     )
 
     assert study["confusion"] == [[4, 0, 0, 0], [4, 0, 0, 0], [0, 0, 4, 0]]
@@ -85,5 +87,5 @@ def test_an_odd_photo_is_found_among_new_photos_and_against_earlier_ones(recogni
 
     assert advice.odd_photos(recognizer, "Rex", torch.cat([yellow[:2], cyan, yellow[2:]])) == [2]
     assert advice.odd_photos(recognizer, "Rex", yellow) == []
-    recognizer.learn([Lesson("Rex", yellow)])
+    recognizer.learn([SupportSet("Rex", yellow)])
     assert advice.odd_photos(recognizer, "rex", cyan) == [0]

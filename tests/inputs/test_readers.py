@@ -21,7 +21,7 @@ from fscil_demo.inputs.photos import load_photos
 from fscil_demo.storage.exports import read_export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from tests.helpers import CYAN, YELLOW, encoded, photo, photos, with_settings
 from trainer.benchmark.plan import listed_plan
 
@@ -48,7 +48,7 @@ def resealed(files):
 
 @pytest.fixture
 def workspace(method, home):
-    opened, exif = Workspace(method, Shelf(History())), Image.Exif()
+    opened, exif = Workspace(method, WorkspaceList(History())), Image.Exif()
     exif[0x8825], exif[0x010F] = {1: "N"}, "SecretMaker"
     opened.enroll("Rex/../猫", [encoded(image, "JPEG", exif=exif) for image in photos(YELLOW)], "Yellow.")
     opened.enroll("a word")
@@ -67,7 +67,7 @@ def test_an_export_carries_its_base_model_answers_the_same_and_has_no_metadata(w
 
 
 def test_another_base_model_learns_an_export_from_its_photos(method, exported):
-    other = Workspace(with_settings(method, description_weight=0.9), Shelf(History()), "other")
+    other = Workspace(with_settings(method, description_weight=0.9), WorkspaceList(History()), "other")
 
     other.adopt(read_export(exported))
 

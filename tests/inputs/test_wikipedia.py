@@ -5,7 +5,7 @@ import pytest
 from fscil_demo import FscilError
 from fscil_demo.inputs import wikipedia
 from fscil_demo.inputs.wikipedia import fetch_article
-from fscil_demo.ui.tab_state import Tab
+from fscil_demo.ui.tab_state import TabState
 from tests import wikipedia_stand_in
 
 
@@ -91,7 +91,7 @@ def test_recorded_replies_are_understood(real_data, monkeypatch):
     ],
 )
 def test_the_page_credits_only_the_article_that_the_text_came_from(title, description, expected):
-    tab = Tab()
+    tab = TabState()
     tab.fetch("Zorblet", "en")
 
     assert tab.description_and_source(description, title, "en") == expected

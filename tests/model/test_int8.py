@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from fscil_demo import FscilError, Recognizer
 from fscil_demo.inputs.photos import load_photos
 from fscil_demo.model.encoders import int8
-from fscil_demo.model.encoders.device import Place
+from fscil_demo.model.encoders.device import DeviceSpec
 from fscil_demo.model.encoders.towers import embed, load_towers, to_pixels
 from fscil_demo.model.manifest import EncoderNames
 from fscil_demo.paths import EXAMPLES
@@ -25,12 +25,12 @@ def images():
 
 @pytest.fixture(scope="module")
 def exact(images):
-    return embed(load_towers(EncoderNames(), Place(CPU, torch.float32)), images)
+    return embed(load_towers(EncoderNames(), DeviceSpec(CPU, torch.float32)), images)
 
 
 @pytest.mark.weights
 def test_int8_features_are_close_to_float_and_do_not_depend_on_batch_mates(images, exact):
-    towers = load_towers(EncoderNames(), Place(CPU, torch.float32, int8=True))
+    towers = load_towers(EncoderNames(), DeviceSpec(CPU, torch.float32, int8=True))
 
     together = embed(towers, images)
 

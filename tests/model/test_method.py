@@ -6,8 +6,8 @@ from fscil_demo import Recognizer
 from fscil_demo.model.lrt_fast.graph import TextGraph
 from fscil_demo.model.lrt_fast.metric import Metric
 from fscil_demo.model.lrt_fast.photo_classes import transfer
-from fscil_demo.model.method import Taught
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.model.method import TaughtClass
+from fscil_demo.recognition.recognizer import SupportSet
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings, without
 
 
@@ -79,7 +79,7 @@ def test_a_name_is_trusted_when_its_text_fits_the_photos(method):
 
     def trust(text):
         learned = {"name": text, "description": 0 * text, "shift": 0 * text}
-        return method.classifier([Taught("x", "", features, (1, 1, 1), learned)]).photo_classes.trust.item()
+        return method.classifier([TaughtClass("x", "", features, (1, 1, 1), learned)]).photo_classes.trust.item()
 
     assert trust(fitting) > 0.9
     assert trust(method.base_classes.reference_texts.mean(0)) < 0.1
@@ -107,7 +107,7 @@ def test_classes_keep_their_columns_when_some_have_no_photos(recognizer):
 
 def test_repeats_of_one_photo_do_not_make_a_class_look_tight(method):
     def tightness(features):
-        taught = method.learn([Taught("x", "", features, (1,) * len(features))])
+        taught = method.learn([TaughtClass("x", "", features, (1,) * len(features))])
         return method.classifier(taught).photo_classes.tightness.item()
 
     one = method.embed(photos(YELLOW, 1))
@@ -127,7 +127,7 @@ def test_a_large_class_does_not_swallow_a_small_neighbour(method):
     for _ in range(10):
         small, large = method.base_classes.centre + noise(1) + 0.6 * noise(2)
         recognizer = Recognizer(method)
-        recognizer.learn([Lesson("class 1", small + noise(3)), Lesson("class 2", large + noise(100))])
+        recognizer.learn([SupportSet("class 1", small + noise(3)), SupportSet("class 2", large + noise(100))])
         scores = method.classifier(recognizer.taught).score(small + noise(100)).probabilities
         shares.append((scores[:, -2] > scores[:, -1]).float().mean())
 
@@ -136,7 +136,7 @@ def test_a_large_class_does_not_swallow_a_small_neighbour(method):
 
 def test_a_photo_s_scores_do_not_depend_on_the_photos_beside_it(recognizer):
     features = recognizer.embed([photo(YELLOW, 9), photo(CYAN), photo(PINK)])
-    recognizer.learn([Lesson("yellow", recognizer.embed(photos(YELLOW))), Lesson("word", features[:0])])
+    recognizer.learn([SupportSet("yellow", recognizer.embed(photos(YELLOW))), SupportSet("word", features[:0])])
 
     alone, together = recognizer.score(features[:1]), recognizer.score(features)
 

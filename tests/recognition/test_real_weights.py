@@ -10,7 +10,7 @@ from fscil_demo.inputs.examples import load_packs
 from fscil_demo.inputs.photos import load_photo, photo_files
 from fscil_demo.model.encoders.prompts import encode_prompts
 from fscil_demo.paths import EMBEDDED_MODEL
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.recognizer import SupportSet
 from tests.helpers import without
 
 pytestmark = pytest.mark.weights
@@ -74,7 +74,7 @@ def test_thirteen_objects_are_learned_from_three_photos_and_nothing_is_forgotten
     before = recognizer.predict_features(torch.cat([*everyday.values()]))
 
     for name, features in subjects.items():
-        recognizer.learn([Lesson(name, features[:3])])
+        recognizer.learn([SupportSet(name, features[:3])])
 
     assert share_on_top(recognizer, {name: features[3:] for name, features in subjects.items()}) >= 0.92
     assert share_on_top(recognizer, everyday) >= 0.93
@@ -107,7 +107,7 @@ def test_my_mug_wins_on_that_mug_and_on_no_other(recognizer, real_data):
 def test_words_alone_are_enough_and_a_description_gives_a_made_up_name_a_meaning(recognizer, subjects):
     recognizer.enroll("rubber duck")
     recognizer.enroll("Blorp", description="A teddy bear, a soft stuffed toy.")
-    recognizer.learn([Lesson("boot", subjects["fancy_boot"][:3])])
+    recognizer.learn([SupportSet("boot", subjects["fancy_boot"][:3])])
 
     assert share_on_top(recognizer, {"rubber duck": subjects["duck_toy"], "Blorp": subjects["bear_plushie"]}) >= 0.75
 
@@ -115,7 +115,7 @@ def test_words_alone_are_enough_and_a_description_gives_a_made_up_name_a_meaning
 def test_a_fitting_name_is_trusted_and_a_wrong_one_is_not(method, subjects):
     def trust(name):
         recognizer = Recognizer(method)
-        recognizer.learn([Lesson(name, subjects["duck_toy"][:3])])
+        recognizer.learn([SupportSet(name, subjects["duck_toy"][:3])])
         return method.classifier(recognizer.taught).photo_classes.trust.item()
 
     assert trust("rubber duck") > 0.9
@@ -134,7 +134,7 @@ def test_the_graph_borrows_from_related_classes(recognizer, method):
 def test_the_embedded_model_uses_each_part_of_the_method(method, subjects, part):
     def scores(method):
         recognizer = Recognizer(method)
-        recognizer.learn([Lesson(name, subjects[name][:1]) for name in ("bear_plushie", "wolf_plushie")])
+        recognizer.learn([SupportSet(name, subjects[name][:1]) for name in ("bear_plushie", "wolf_plushie")])
         return recognizer.score(subjects["bear_plushie"][1:]).probabilities.log()
 
     assert (scores(method) - scores(without(method, part))).abs().max() > 0.1

@@ -1,4 +1,4 @@
-"""Kills 200 processes in the middle of their work, and prints what each left: ``python -m tests.storage.killer MODEL FOLDER``.
+"""Kills 200 processes at work, and prints what each left. Its arguments are a base model and a folder.
 
 Each is a fork of this one, which has torch loaded and no threads. It kills itself at a random one of the
 moments at which SQLite reports progress, so that no clock is involved.
@@ -16,7 +16,7 @@ from pathlib import Path
 from fscil_demo import Recognizer
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from tests.helpers import CYAN, YELLOW, photos
 
 KILLS = 200
@@ -24,15 +24,15 @@ KILLS = 200
 
 def steps(method, path, export):
     """Yield after each confirmed step."""
-    shelf = Shelf(History(path))  # migrates
+    workspaces = WorkspaceList(History(path))  # migrates
     yield
-    workspace = Workspace(method, shelf, "new")
+    workspace = Workspace(method, workspaces, "new")
     for step in (
         lambda: workspace.enroll("Rex", photos(YELLOW)),
         lambda: workspace.enroll("Rex", photos(YELLOW, 2, start=3)),
         lambda: workspace.retire("Rex"),
         workspace.undo,
-        lambda: Workspace(method, shelf, "imported").adopt(export, choose=True),
+        lambda: Workspace(method, workspaces, "imported").adopt(export, choose=True),
         lambda: workspace.remove("Rex"),
     ):
         step()
@@ -47,14 +47,14 @@ def contents(path):
     classes = [
         [(c.name, len(history.photos(c.photos))) for c in history.classes(w)] for w in ("default", "new", "imported")
     ]
-    current = Shelf(history).current()
+    current = WorkspaceList(history).current()
     history.close()
     return [counts, classes, current]
 
 
 def main(model, folder):
     method, path, fixture = Recognizer.load(model).method, folder / "run.sqlite", Path(__file__).parents[1] / "fixtures"
-    source = Workspace(method, Shelf(History(folder / "source.sqlite")))
+    source = Workspace(method, WorkspaceList(History(folder / "source.sqlite")))
     source.enroll("Fido", photos(CYAN))
     export, connect, clock = source.export(), sqlite3.connect, {"now": 0, "kill": -1}
 

@@ -9,7 +9,7 @@ import pytest
 from fscil_demo import FscilError
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from tests.helpers import CYAN, YELLOW, photos
 
 
@@ -26,7 +26,7 @@ def test_200_kills_lose_no_confirmed_step_and_leave_no_half_step(tiny_model, tmp
 
 
 def test_a_full_disk_is_named_and_the_step_can_be_repeated(method, home):
-    workspace = Workspace(method, Shelf(History()))
+    workspace = Workspace(method, WorkspaceList(History()))
     workspace.enroll("Rex", photos(YELLOW))
     workspace.history.rows("pragma max_page_count = 1")  # SQLite then keeps the file at its present size
 

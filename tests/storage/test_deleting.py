@@ -6,22 +6,22 @@ import random
 import pytest
 
 from fscil_demo import FscilError
-from fscil_demo.recognition.shots import Camera
+from fscil_demo.recognition.shots import Embedder
 from fscil_demo.storage.history import History
 from fscil_demo.storage.records import Event
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos
 
 
 @pytest.fixture
 def reopen(method, home):
-    return lambda: Workspace(method, Shelf(History()))
+    return lambda: Workspace(method, WorkspaceList(History()))
 
 
 @pytest.fixture
 def shot(method):
-    return next(Camera(method.embed).shots([photo(PINK)]))
+    return next(Embedder(method.embed).shots([photo(PINK)]))
 
 
 def counts(workspace):

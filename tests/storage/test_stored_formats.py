@@ -11,7 +11,7 @@ from fscil_demo import Recognizer
 from fscil_demo.paths import EXAMPLES
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -30,7 +30,7 @@ def test_history_version_1_opens_whole(history):
 
 @pytest.mark.weights
 def test_history_version_1_still_recognises_its_classes(history):
-    recognizer = Workspace(Recognizer.load().method, Shelf(history)).recognizer()
+    recognizer = Workspace(Recognizer.load().method, WorkspaceList(history)).recognizer()
 
     assert recognizer.predict(EXAMPLES / "Zorblet" / "zorblet-4.jpg")[0].label == "Zorblet"
 
@@ -44,26 +44,26 @@ def test_migrating_version_1_keeps_every_photo_and_tensor_and_each_visitor_s_own
         model, content = old.execute("select model, tensors from learned order by class_id").fetchone()
     old.close()
 
-    shelf = Shelf(History(path), visitor)
+    workspaces = WorkspaceList(History(path), visitor)
 
-    zorblet, _ = shelf.history.classes(shelf.address(shelf.current()))
-    vectors, tensors = shelf.history.learned(zorblet, model)
+    zorblet, _ = workspaces.history.classes(workspaces.address(workspaces.current()))
+    vectors, tensors = workspaces.history.learned(zorblet, model)
     before, after = safetensors.numpy.load(content), safetensors.numpy.load(tensors)
-    assert shelf.history.photos(zorblet.photos) == jpegs
+    assert workspaces.history.photos(zorblet.photos) == jpegs
     assert b"".join(vectors) == before.pop("features").tobytes()
     assert {name: each.tolist() for name, each in after.items()} == {
         name: each.tolist() for name, each in before.items()
     }
-    assert Shelf(shelf.history).names() == ["default"]
-    assert shelf.history.classes("default") == []
+    assert WorkspaceList(workspaces.history).names() == ["default"]
+    assert workspaces.history.classes("default") == []
 
 
 @pytest.mark.weights
 def test_history_version_2_opens_whole_and_can_be_undone(tmp_path):
-    shelf = Shelf(History(shutil.copy(FIXTURES / "history-2.sqlite", tmp_path / "history.sqlite")))
-    workspace = Workspace(Recognizer.load().method, shelf, shelf.current())
+    workspaces = WorkspaceList(History(shutil.copy(FIXTURES / "history-2.sqlite", tmp_path / "history.sqlite")))
+    workspace = Workspace(Recognizer.load().method, workspaces, workspaces.current())
 
-    assert (shelf.names(), list(workspace.state().classes)) == (["toys", "default"], ["zorblet"])
+    assert (workspaces.names(), list(workspace.state().classes)) == (["toys", "default"], ["zorblet"])
     workspace.undo()
     assert workspace.recognizer().predict(EXAMPLES / "Quillpod" / "quillpod-4.jpg")[0].label == "Quillpod"
 

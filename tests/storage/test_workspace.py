@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from fscil_demo import FscilError, Recognizer
 from fscil_demo.model.baselines import Means
-from fscil_demo.model.checkpoint import BaseModel
-from fscil_demo.recognition.shots import Camera, Teaching
+from fscil_demo.model.checkpoint import BaseCheckpoint
+from fscil_demo.recognition.shots import Embedder, Enrollment
 from fscil_demo.storage.exports import read_export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf, expire_visitors
+from fscil_demo.storage.workspace_list import WorkspaceList, expire_visitors
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings
 
 QUERIES = [photo(colour, 9) for colour in (YELLOW, CYAN, PINK)]
@@ -21,7 +21,7 @@ QUERIES = [photo(colour, 9) for colour in (YELLOW, CYAN, PINK)]
 
 @pytest.fixture
 def reopen(method, home):
-    return lambda name="default", method=method: Workspace(method, Shelf(History()), name)
+    return lambda name="default", method=method: Workspace(method, WorkspaceList(History()), name)
 
 
 def test_every_step_is_recorded_with_its_time(reopen):
@@ -63,7 +63,7 @@ def test_a_step_that_another_process_overtakes_is_redone_on_top_of_it(reopen):
         if stage.loss is not None and not interrupted:
             interrupted.append(command_line.enroll("Rex", photos(YELLOW, 2, start=5)))
 
-    app.teach([Teaching("Rex", [*Camera(app.method.embed).shots(photos(YELLOW))])], overtake)
+    app.teach([Enrollment("Rex", [*Embedder(app.method.embed).shots(photos(YELLOW))])], overtake)
 
     for workspace in (app, command_line, reopen()):
         assert workspace.recognizer().taught[0].sessions == (1, 1, 2, 2, 2)
@@ -109,7 +109,7 @@ def test_a_class_that_another_method_cannot_learn_is_left_out_but_not_lost(reope
     for name in ("word", "other word"):
         reopen().enroll(name)
     means = reopen(
-        method=Means(BaseModel(method.base.manifest.model_copy(update={"method": "means"}), method.base.tensors))
+        method=Means(BaseCheckpoint(method.base.manifest.model_copy(update={"method": "means"}), method.base.tensors))
     )
 
     assert means.recognizer().taught == ()
@@ -253,7 +253,7 @@ def test_a_rename_that_would_merge_classes_is_refused(reopen, new_name):
 
 def test_only_visitors_expire_and_deleting_everything_leaves_no_trace(method, home):
     history = History()
-    owner, visitor = (Workspace(method, Shelf(history, who), "mine") for who in ("", "visitor 1"))
+    owner, visitor = (Workspace(method, WorkspaceList(history, who), "mine") for who in ("", "visitor 1"))
     for workspace in (owner, visitor):
         workspace.enroll("Secret name", photos(YELLOW))
 
@@ -268,7 +268,7 @@ def test_only_visitors_expire_and_deleting_everything_leaves_no_trace(method, ho
     assert visitor.recognizer().taught
     expire_visitors(history, idle_seconds=-1, answers=1)
     assert (len(owner.recognizer().taught), len(visitor.recognizer().taught)) == (1, 0)
-    owner.shelf.delete_all()
+    owner.workspaces.delete_all()
 
     content = b"".join(file.read_bytes() for file in home.iterdir())
     assert b"ecret name" not in content
@@ -284,7 +284,7 @@ def test_any_sequence_of_steps_ends_as_it_does_in_memory(method, tmp_path_factor
     folder = tmp_path_factory.mktemp("sequence")
 
     def opened(name):
-        return Workspace(method, Shelf(History(folder / "history.sqlite")), name)
+        return Workspace(method, WorkspaceList(History(folder / "history.sqlite")), name)
 
     workspace, memory, earlier = opened("first"), Recognizer(method), []
     for number, (action, which) in enumerate(steps):

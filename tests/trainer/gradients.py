@@ -1,4 +1,4 @@
-"""Saves each stage's first gradients, alone or under torchrun: ``python -m tests.trainer.gradients CLIP VISION FILE``."""
+"""Saves each stage's first gradients, alone or under torchrun. Its arguments are two encoders and a file."""
 
 import sys
 

@@ -7,10 +7,10 @@ import torch
 from fscil_demo import Recognizer
 from fscil_demo.evaluation.protocol import SessionResult, run_sessions, summarise
 from fscil_demo.model.baselines import Bimc, Means
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.manifest import EncoderNames, Manifest
-from fscil_demo.model.method import Taught
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.model.method import TaughtClass
+from fscil_demo.recognition.recognizer import SupportSet
 from tests.helpers import BASE_COLOURS, CYAN, PINK, YELLOW, run, write_class_folders, write_photos
 from trainer.benchmark.run import aggregate
 from trainer.cli import main
@@ -22,13 +22,13 @@ def hand_made(method, settings=None, **tensors):
     manifest = Manifest(
         method="", encoders=EncoderNames(), classes=("east", "north"), settings=settings or {}, training_photos=2
     )
-    return method(BaseModel(manifest, {"means": torch.eye(2), **tensors}))
+    return method(BaseCheckpoint(manifest, {"means": torch.eye(2), **tensors}))
 
 
 def test_the_protocol_s_figures_on_a_case_counted_by_hand():
     east, north, west, north_west = [1.0, 0.0], [0.0, 1.0], [-1.0, 0.0], [-1.0, 0.9]
     tests = {"east": [east, east], "north": [north, north_west], "west": [west, west, west, east]}
-    sessions = [[Lesson("west", torch.tensor([west]))]]
+    sessions = [[SupportSet("west", torch.tensor([west]))]]
 
     results = list(run_sessions(Recognizer(hand_made(Means)), sessions, lambda name: torch.tensor(tests[name])))
 
@@ -55,7 +55,7 @@ def test_bimc_moves_a_new_prototype_a_tenth_of_the_way_to_the_base_class_it_rese
     method = hand_made(Bimc, {"alpha": 0.6, "beta": 0.65}, total_covariance=torch.eye(2), **texts)
     feature = torch.tensor([[0.6, -0.8]])
 
-    classifier = method.classifier([Taught("new", "", feature, (1,), {"name": feature[0], "sentences": feature})])
+    classifier = method.classifier([TaughtClass("new", "", feature, (1,), {"name": feature[0], "sentences": feature})])
 
     x, y = classifier.prototypes[2].tolist()
     assert x / y == pytest.approx((0.9 * 0.6 + 0.1) / (0.9 * -0.8))

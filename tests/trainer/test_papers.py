@@ -20,7 +20,7 @@ from fscil_demo import FscilError, Recognizer
 from fscil_demo.recognition import explain
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import Shelf
+from fscil_demo.storage.workspace_list import WorkspaceList
 from tests.helpers import BASE_COLOURS, CYAN, PINK, YELLOW, photo, photos, run, write_class_folders
 from trainer.cli import main
 from trainer.papers.loop import Loop
@@ -74,7 +74,7 @@ def test_a_trained_model_learns_reopens_exports_and_predicts_without_its_text_en
         "metrics.csv",
     }
     workspace, queries = (
-        Workspace(Recognizer.load(tmp_path / "out").method, Shelf(History())),
+        Workspace(Recognizer.load(tmp_path / "out").method, WorkspaceList(History())),
         [photo(YELLOW, 9), photo(CYAN, 9)],
     )
     workspace.enroll("Rex", photos(YELLOW), "A yellow thing.")

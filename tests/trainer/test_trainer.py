@@ -145,7 +145,7 @@ def test_bad_requests_are_refused_before_any_work(train, data, tmp_path):
         assert "Embedding" not in result.stderr
 
 
-def test_pretend_sessions_learn_settings_and_leave_a_switched_off_part_off(train, tmp_path):
+def test_episodes_learn_settings_and_leave_a_switched_off_part_off(train, tmp_path):
     colours = {f"colour {number}": colour for number, colour in enumerate(many_colours(20))}
     data = write_class_folders(tmp_path / "twenty", colours, photos=8)
 

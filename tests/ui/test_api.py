@@ -18,7 +18,7 @@ from starlette.testclient import TestClient
 from benchmarks.client import RefusedError, Visitor
 from fscil_demo import FscilError, limits
 from fscil_demo.storage.history import History
-from fscil_demo.ui.server.middleware import Gate
+from fscil_demo.ui.server.middleware import RequestGuard
 from fscil_demo.ui.server.transfers import Transfers
 from fscil_demo.ui.server.visitors import Visitors
 from tests import wikipedia_stand_in
@@ -201,7 +201,7 @@ def test_one_address_s_uploads_are_capped_without_stopping_another_s(tmp_path, m
 
     routes, gate = (
         [Route("/gradio_api/upload", swallow, methods=["POST"])],
-        Middleware(Gate, Transfers(tmp_path, 1), True),
+        Middleware(RequestGuard, Transfers(tmp_path, 1), True),
     )
     client = TestClient(Starlette(routes=routes, middleware=[gate]))
 

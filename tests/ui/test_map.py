@@ -4,7 +4,7 @@ import numpy as np
 import plotly.graph_objects as go
 import pytest
 
-from fscil_demo.ui.map.figure import Atlas
+from fscil_demo.ui.map.figure import PrototypeMap
 from fscil_demo.ui.map.projection import Projection
 from tests.helpers import YELLOW, encoded, photos
 
@@ -56,11 +56,13 @@ def test_a_close_up_keeps_the_arrow_and_the_photos_in_proportion():
 
 
 def test_the_figure_is_valid_plotly_and_names_stay_text(recognizer):
-    atlas, name, images = Atlas(recognizer), "<b>R&D</b>", photos(YELLOW)
+    prototype_map, name, images = PrototypeMap(recognizer), "<b>R&D</b>", photos(YELLOW)
     recognizer.enroll(name, images)
     query = recognizer.embed(images[0])[0], name
 
-    figure = go.Figure(json.loads(atlas.draw(recognizer, name, [encoded(i, "JPEG") for i in images], query).plot))
+    figure = go.Figure(
+        json.loads(prototype_map.draw(recognizer, name, [encoded(i, "JPEG") for i in images], query).plot)
+    )
 
     line, _spokes, mean, base, taught, star = figure.data
     assert [len(trace.x) for trace in (mean, base, taught, star)] == [1, 5, 1, 1]

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from fscil_demo.evaluation.protocol import aggregate, run_sessions
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Lesson, Recognizer
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 from trainer.benchmark.plan import Plan
 from trainer.data.features import FeatureCache
 from trainer.data.folders import Classes
@@ -30,16 +30,16 @@ def run_benchmark(method: Method, plan: Plan, test: Classes, descriptions: Mappi
 
     runs = []
     for number, run in enumerate(plan.runs, 1):
-        sessions = [lessons(method, session, descriptions) for session in run]
+        sessions = [supports(method, session, descriptions) for session in run]
         results = run_sessions(Recognizer(method), sessions, test_features)
         runs.append(list(tqdm(results, f"Run {number} of {len(plan.runs)}", len(run) + 1, unit="session")))
     return {**aggregate(runs), "test_photos": sum(map(len, test.values()))}
 
 
-def lessons(method: Method, session: Classes, descriptions: Mapping[str, str]) -> list[Lesson]:
+def supports(method: Method, session: Classes, descriptions: Mapping[str, str]) -> list[SupportSet]:
     """Return a session whose photos are in the feature cache."""
     read = FeatureCache(method.towers).read
     return [
-        Lesson(name, read(files) if files else method.embed([]), descriptions.get(name))
+        SupportSet(name, read(files) if files else method.embed([]), descriptions.get(name))
         for name, files in session.items()
     ]

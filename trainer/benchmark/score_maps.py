@@ -9,7 +9,7 @@ from fscil_demo.evaluation import charts
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.recognizer import Recognizer
 from trainer.benchmark.plan import Plan
-from trainer.benchmark.run import lessons
+from trainer.benchmark.run import supports
 from trainer.data.features import FeatureCache
 from trainer.data.folders import Classes
 from trainer.train import embedded
@@ -21,7 +21,7 @@ def score_maps(method: Method, plan: Plan, test: Classes, descriptions: Mapping[
     """Return one figure for each kind of score that the method has."""
     recognizer, cache, session = Recognizer(method), FeatureCache(method.towers), plan.runs[0][0]
     base = [name for name in recognizer.classes if name in test][-_CLASSES:]
-    recognizer.learn(lessons(method, session, descriptions))
+    recognizer.learn(supports(method, session, descriptions))
     shown = embedded({name: test[name] for name in [*base, *list(session)[:_CLASSES]]}, cache, _PHOTOS, least=1)
     verdict = recognizer.classifier.score(torch.cat([cache.read(files) for files in shown.values()]))
     fused = verdict.probabilities.clamp_min(1e-30).log()

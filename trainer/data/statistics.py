@@ -14,7 +14,7 @@ from trainer.data.features import FeatureCache
 
 MIN_PHOTOS = 3
 PROBES = 10  # held-out photos of each class, or a fifth of a small one
-SAMPLE = 24  # training photos of each class kept for negatives and pretend sessions
+SAMPLE = 24  # training photos of each class kept for negatives and episodes
 FOLDS = 4
 
 

@@ -1,4 +1,4 @@
-"""Pretend incremental sessions: few photos, some bad names, some classes with no photos, and strangers."""
+"""Episodes: few photos, some bad names, some classes with no photos, and strangers."""
 
 import random
 from collections.abc import Iterator, Mapping
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from fscil_demo.model.lrt_fast.method import LrtFast
-from fscil_demo.model.method import Taught
+from fscil_demo.model.method import TaughtClass
 from trainer.data.statistics import stack_classes
 
 # Shots, dealt to the classes in turn, and the kind of names.
@@ -45,17 +45,17 @@ class Pool:
 
 
 @dataclass(frozen=True)
-class PretendSession:
+class Episode:
     """Classes as the method learned them, and the questions to put to it."""
 
     pool: Pool
-    taught: list[Taught]
+    taught: list[TaughtClass]
     queries: Tensor  # (photos, dim) of the taught classes
     answers: Tensor  # (photos,), counted from the first taught class
     strangers: Tensor
 
 
-def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[PretendSession]:
+def draw_episodes(pool: Pool, number: int, rng: random.Random) -> Iterator[Episode]:
     """Teach ``number`` sessions from the pool, prompt tuning included."""
     most_ways = min(_MAX_WAYS, len(pool.classes) if pool.strangers is not None else max(1, len(pool.classes) * 2 // 3))
     for index in range(number):
@@ -67,18 +67,18 @@ def draw_sessions(pool: Pool, number: int, rng: random.Random) -> Iterator[Prete
             "numbered": [f"class {place}" for place in range(1, len(chosen) + 1)],
             "scrambled": [_scrambled(name, rng) for name in chosen],
         }[naming]
-        lessons, queries = [], []
+        supports, queries = [], []
         for place, (real_name, name) in enumerate(zip(chosen, names, strict=True)):
             features = pool.classes[real_name]
             features = features[rng.sample(range(len(features)), len(features))]
             photos = min(shots[place % len(shots)], len(features) * 2 // 3)
             description = pool.descriptions.get(real_name, "") if described else ""
-            lessons.append(Taught(name, description, features[:photos], (1,) * photos))
+            supports.append(TaughtClass(name, description, features[:photos], (1,) * photos))
             queries.append(features[photos:][:_MAX_QUERIES])
         strangers = pool.strangers
         if strangers is None:
             strangers = torch.cat([features for name, features in pool.classes.items() if name not in chosen])
-        yield PretendSession(pool, pool.method.learn(lessons), *stack_classes(queries), strangers)
+        yield Episode(pool, pool.method.learn(supports), *stack_classes(queries), strangers)
 
 
 def _scrambled(name: str, rng: random.Random) -> str:

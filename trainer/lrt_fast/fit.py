@@ -1,4 +1,4 @@
-"""Learning ``lrt-fast``'s settings by gradient descent on pretend sessions."""
+"""Learning ``lrt-fast``'s settings by gradient descent on episodes."""
 
 import random
 from collections.abc import Mapping, Sequence, Set
@@ -11,7 +11,7 @@ from tqdm import tqdm
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.fusion import FusedClassifier
 from fscil_demo.model.lrt_fast.settings import Number, Settings
-from trainer.lrt_fast.episodes import PretendSession
+from trainer.lrt_fast.episodes import Episode
 
 _LEARNING_RATE = 0.03
 _PULL = 0.002  # towards the starting settings, for those that the sessions say little about
@@ -31,7 +31,7 @@ _SIGNED = {
 
 
 def fit_settings(
-    sessions: Sequence[PretendSession], start: Mapping[str, float], fixed: Set[str], epochs: int, rng: random.Random
+    episodes: Sequence[Episode], start: Mapping[str, float], fixed: Set[str], epochs: int, rng: random.Random
 ) -> dict[str, float]:
     """Return the settings under which the sessions' answers and refusals are likeliest."""
     free = [name for name in start if name not in fixed]
@@ -43,11 +43,11 @@ def fit_settings(
             for name, move in zip(free, moves, strict=True)
         }
 
-    order = [session for _ in range(epochs) for session in rng.sample(list(sessions), len(sessions))]
+    order = [episode for _ in range(epochs) for episode in rng.sample(list(episodes), len(episodes))]
     optimiser = torch.optim.Adam([moves], _LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimiser, len(order))
-    for session in tqdm(order, desc="Learning the weights", unit="step"):
-        loss = _loss(session, Settings(**moved()), rng) + _PULL * moves.square().sum()
+    for episode in tqdm(order, desc="Learning the weights", unit="step"):
+        loss = _loss(episode, Settings(**moved()), rng) + _PULL * moves.square().sum()
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(moves, 1.0)
@@ -57,23 +57,23 @@ def fit_settings(
         return {name: round(float(value), 4) for name, value in moved().items()}
 
 
-def _loss(session: PretendSession, settings: Settings, rng: random.Random) -> Tensor:
-    tensors = session.pool.method.base.tensors
-    base = BaseClasses(tensors, settings, session.pool.method.base_classes.metric)
+def _loss(episode: Episode, settings: Settings, rng: random.Random) -> Tensor:
+    tensors = episode.pool.method.base.tensors
+    base = BaseClasses(tensors, settings, episode.pool.method.base_classes.metric)
     new, old, strange = (
         rng.sample(range(len(rows)), min(_QUERIES, len(rows)))
-        for rows in (session.queries, tensors["probes"], session.strangers)
+        for rows in (episode.queries, tensors["probes"], episode.strangers)
     )
-    features = torch.cat([session.queries[new], tensors["probes"][old].float(), session.strangers[strange]])
-    verdict = FusedClassifier(base, session.taught).score(features)
+    features = torch.cat([episode.queries[new], tensors["probes"][old].float(), episode.strangers[strange]])
+    verdict = FusedClassifier(base, episode.taught).score(features)
     sizes = [len(new), len(old), len(strange)]
     new_scores, old_scores, _ = (verdict.probabilities + 1e-6).log().split(sizes)
     new_known, old_known, strange_known = verdict.known.clamp(1e-4, 1 - 1e-4).split(sizes)
 
     # Within the base domain every class counts alike, as in the protocol. People who teach things
     # from another domain mostly ask about those, so there the two sides are brought halfway to equal.
-    new_share = 1 / (1 + (len(base.offsets) / len(session.taught)) ** (0.5 if session.pool.favour_new else 1))
-    naming = new_share * F.nll_loss(new_scores, len(base.offsets) + session.answers[new])
+    new_share = 1 / (1 + (len(base.offsets) / len(episode.taught)) ** (0.5 if episode.pool.favour_new else 1))
+    naming = new_share * F.nll_loss(new_scores, len(base.offsets) + episode.answers[new])
     naming = naming + (1 - new_share) * F.nll_loss(old_scores, tensors["probe_classes"][old])
     refusing = (
         -(_TAUGHT_WEIGHT * new_known.log().mean() + old_known.log().mean() + (1 - strange_known).log().mean()) / 2

@@ -1,4 +1,4 @@
-"""``lrt-fast``'s base session: class statistics, texts, and settings learned from pretend sessions."""
+"""``lrt-fast``'s base session: class statistics, texts, and settings learned from episodes."""
 
 import random
 import sys
@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.towers import load_text
 from fscil_demo.model.encoders.words import encode_descriptions, encode_names
 from fscil_demo.model.lrt_fast.method import LrtFast
@@ -18,13 +18,13 @@ from fscil_demo.model.lrt_fast.settings import PARTS, Settings
 from fscil_demo.model.lrt_fast.vocabulary import encode_vocabulary
 from trainer.config import TrainConfig
 from trainer.data.statistics import FOLDS, Statistics
-from trainer.lrt_fast.episodes import RECIPES, Pool, PretendSession, draw_sessions
+from trainer.lrt_fast.episodes import RECIPES, Episode, Pool, draw_episodes
 from trainer.lrt_fast.fit import fit_settings
 
-MIN_CLASSES_TO_PRETEND = 20  # with fewer, the starting settings are better than what could be learned
+MIN_CLASSES_FOR_EPISODES = 20  # with fewer, the starting settings are better than what could be learned
 _NEGATIVES = 6  # for each class
-_SESSIONS_PER_FOLD = len(RECIPES)
-_SESSIONS_PER_DOMAIN = 2 * len(RECIPES)
+_EPISODES_PER_FOLD = len(RECIPES)
+_EPISODES_PER_DOMAIN = 2 * len(RECIPES)
 
 
 def train_lrt_fast(
@@ -34,21 +34,21 @@ def train_lrt_fast(
     off = {name: 0.0 for part in config.without for name in PARTS[part]}
     start = asdict(Settings()) | off
     whole = _method(statistics, descriptions, None, start, config)
-    if not config.epochs or len(statistics.names) < MIN_CLASSES_TO_PRETEND:
+    if not config.epochs or len(statistics.names) < MIN_CLASSES_FOR_EPISODES:
         tqdm.write(
-            f"Keeping the starting settings: pretend sessions need {MIN_CLASSES_TO_PRETEND} classes and an epoch.",
+            f"Keeping the starting settings: episodes need {MIN_CLASSES_FOR_EPISODES} classes and an epoch.",
             sys.stderr,
         )
         return dict(whole.base.tensors), start
 
     rng = random.Random(config.seed)
-    sessions: list[PretendSession] = []
-    with tqdm(total=FOLDS * _SESSIONS_PER_FOLD + len(domains) * _SESSIONS_PER_DOMAIN, desc="Pretend sessions") as bar:
+    episodes: list[Episode] = []
+    with tqdm(total=FOLDS * _EPISODES_PER_FOLD + len(domains) * _EPISODES_PER_DOMAIN, desc="Episodes") as bar:
         for pool, number in _pools(statistics, descriptions, domains, whole, config):
-            for session in draw_sessions(pool, number, rng):
-                sessions.append(session)
+            for episode in draw_episodes(pool, number, rng):
+                episodes.append(episode)
                 bar.update()
-    return dict(whole.base.tensors), fit_settings(sessions, start, frozenset(off), config.epochs, rng)
+    return dict(whole.base.tensors), fit_settings(episodes, start, frozenset(off), config.epochs, rng)
 
 
 def _pools(
@@ -65,13 +65,13 @@ def _pools(
         method = _method(statistics, descriptions, fold, whole.base.manifest.settings, config)
         held_out = range(fold, len(statistics.names), FOLDS)
         classes = {statistics.names[c]: torch.cat([statistics.probes[c], statistics.samples[c]]) for c in held_out}
-        pools.append((Pool(method, classes, described, favour_new=False, strangers=None), _SESSIONS_PER_FOLD))
+        pools.append((Pool(method, classes, described, favour_new=False, strangers=None), _EPISODES_PER_FOLD))
     for domain in domains:
         others = [features for other in domains if other is not domain for features in other.values()]
         pools.append(
             (
                 Pool(whole, domain, {}, favour_new=True, strangers=torch.cat(others) if others else None),
-                _SESSIONS_PER_DOMAIN,
+                _EPISODES_PER_DOMAIN,
             )
         )
     return pools
@@ -101,7 +101,7 @@ def _method(
         "negatives": torch.cat([sample[:_NEGATIVES] for sample in samples]).half(),
         **encode_vocabulary(tower, name_texts),
     }
-    return LrtFast(BaseModel(statistics.manifest(config, settings, without_fold), tensors))
+    return LrtFast(BaseCheckpoint(statistics.manifest(config, settings, without_fold), tensors))
 
 
 def _mean_pair_cosine(directions: Tensor) -> Tensor:

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import torch
 
-from fscil_demo.model.checkpoint import BaseModel, digest
-from fscil_demo.model.encoders.device import choose_place
+from fscil_demo.model.checkpoint import BaseCheckpoint, digest
+from fscil_demo.model.encoders.device import choose_device_spec
 from fscil_demo.model.encoders.towers import ImageTower
 from trainer.config import CecSettings, LimitSettings, LrtSettings, TrainConfig
 from trainer.data.features import FeatureCache
@@ -21,7 +21,7 @@ from trainer.papers.run_folder import RunFolder
 from trainer.papers.svt import SvtLearner
 
 
-def train_paper(classes: Classes, config: TrainConfig, descriptions: Mapping[str, str], out: Path) -> BaseModel:
+def train_paper(classes: Classes, config: TrainConfig, descriptions: Mapping[str, str], out: Path) -> BaseCheckpoint:
     """Train the encoder, with checkpoints in ``out``. Under ``torchrun``, all processes but the first exit here."""
     settings = config.settings
     assert settings is not None
@@ -53,15 +53,15 @@ def build_learner(pictures: Pictures, names: Sequence[str], described: Sequence[
     return SvtLearner(pictures, names, config.encoders, config.settings)
 
 
-def _base_model(learner: Learner, classes: Classes, config: TrainConfig) -> BaseModel:
+def _base_model(learner: Learner, classes: Classes, config: TrainConfig) -> BaseCheckpoint:
     """The class means and the probes are embedded as the app will embed its photos."""
     own, settings = learner.stored()
     weights = {name: tensor.to("cpu", copy=True) for name, tensor in learner.encoder.state_dict().items()}
     tensors = {name: tensor.detach().cpu() for name, tensor in own.items()}
     tensors |= {f"encoder.{name}": tensor for name, tensor in weights.items()}
     cache = FeatureCache(
-        [ImageTower.of(learner.encoder, digest(weights), learner.size, choose_place(), learner.unit_features)]
+        [ImageTower.of(learner.encoder, digest(weights), learner.size, choose_device_spec(), learner.unit_features)]
     )
     cache.fill([file for files in classes.values() for file in files])
     statistics = gather(classes, cache, config.seed)
-    return BaseModel(statistics.manifest(config, settings), tensors | statistics.tensors())
+    return BaseCheckpoint(statistics.manifest(config, settings), tensors | statistics.tensors())

@@ -9,7 +9,7 @@ from fscil_demo.errors import FscilError
 
 
 @dataclass(frozen=True)
-class Place:
+class DeviceSpec:
     """A device, the floats that it computes in, and whether the default image encoders use int8 instead."""
 
     device: torch.device
@@ -37,9 +37,9 @@ def choose_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def choose_place() -> Place:
+def choose_device_spec() -> DeviceSpec:
     """Return the best place on this machine. ``FSCIL_PRECISION=float`` rules out int8."""
     precision, device = os.environ.get("FSCIL_PRECISION") or "auto", choose_device()
     if precision not in ("auto", "float"):
         raise FscilError(f"FSCIL_PRECISION is {precision!r}. Choose from: auto, float.")
-    return Place(device, choose_dtype(device), int8=device.type == "cpu" and precision == "auto")
+    return DeviceSpec(device, choose_dtype(device), int8=device.type == "cpu" and precision == "auto")

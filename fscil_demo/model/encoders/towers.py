@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from PIL import Image
 from torch import Tensor, nn
 
-from fscil_demo.model.encoders.device import Place, choose_place
+from fscil_demo.model.encoders.device import DeviceSpec, choose_device_spec
 from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.manifest import EncoderNames
 
@@ -35,10 +35,10 @@ class ImageTower:
     unit: bool = True  # whether features are scaled to length 1
 
     @classmethod
-    def of(cls, network: nn.Module, key: str, size: int, place: Place, unit: bool = True) -> "ImageTower":
+    def of(cls, network: nn.Module, key: str, size: int, spec: DeviceSpec, unit: bool = True) -> "ImageTower":
         """Freeze a network of pixels."""
-        network = _frozen(network, place)
-        return cls(key, size, lambda pixels: [network(pixels.to(place.device))], unit)
+        network = _frozen(network, spec)
+        return cls(key, size, lambda pixels: [network(pixels.to(spec.device))], unit)
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Turn (photos, 3, size, size) bytes into (photos, dim) features on the CPU."""
@@ -66,38 +66,38 @@ def to_pixels(photos: Sequence[Image.Image], size: int) -> Tensor:
     return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2)
 
 
-def load_towers(names: EncoderNames, place: Place | None = None) -> tuple[ImageTower, ...]:
+def load_towers(names: EncoderNames, spec: DeviceSpec | None = None) -> tuple[ImageTower, ...]:
     """Return the image towers, of which CLIP's is the first."""
     encoders = [("clip", names.clip), *(("timm", name) for name in names.vision)]
     with _LOADING_IMAGES:
-        return tuple(_load_tower(kind, name, place or choose_place()) for kind, name in encoders)
+        return tuple(_load_tower(kind, name, spec or choose_device_spec()) for kind, name in encoders)
 
 
 def load_text(clip: str, float32: bool = False) -> TextTower:
     """Return an open_clip model's text tower. It is never in float16, where prompts' gradients would vanish."""
-    place = choose_place()
+    spec = choose_device_spec()
     with _LOADING_TEXT:
         return _load_text(
-            clip, Place(place.device, torch.float32 if float32 or place.dtype == torch.float16 else place.dtype)
+            clip, DeviceSpec(spec.device, torch.float32 if float32 or spec.dtype == torch.float16 else spec.dtype)
         )
 
 
 @functools.cache
-def _load_tower(kind: str, name: str, place: Place) -> ImageTower:
-    if place.int8 and name in _MEASURED_AT_INT8:
+def _load_tower(kind: str, name: str, spec: DeviceSpec) -> ImageTower:
+    if spec.int8 and name in _MEASURED_AT_INT8:
         from fscil_demo.model.encoders import int8
 
         path = int8.converted_file(kind, name, download=lambda: _networks().image_weights(kind, name))
         return ImageTower(_file_key(path), *int8.open_session(path))
     encoder = _networks().image_encoder(kind, name)
-    return ImageTower.of(encoder, _file_key(_networks().image_weights(kind, name)), encoder.size, place)
+    return ImageTower.of(encoder, _file_key(_networks().image_weights(kind, name)), encoder.size, spec)
 
 
 @functools.cache
-def _load_text(clip: str, place: Place) -> TextTower:
+def _load_text(clip: str, spec: DeviceSpec) -> TextTower:
     model = _networks().load_clip(clip)
     del model.visual
-    return TextTower(_frozen(model, place), _networks().load_tokenizer(clip))
+    return TextTower(_frozen(model, spec), _networks().load_tokenizer(clip))
 
 
 def _networks() -> ModuleType:
@@ -110,9 +110,9 @@ def _file_key(weights: Path) -> str:
     return hashlib.blake2b(identity.encode(), digest_size=16).hexdigest()
 
 
-def _frozen(network: nn.Module, place: Place) -> nn.Module:
+def _frozen(network: nn.Module, spec: DeviceSpec) -> nn.Module:
     for module in network.eval().requires_grad_(False).modules():
         if not isinstance(module, nn.BatchNorm2d):  # its statistics need all their digits
             for tensor in (*module.parameters(recurse=False), *module.buffers(recurse=False)):
-                tensor.data = tensor.data.to(place.dtype) if tensor.is_floating_point() else tensor.data
-    return network.to(place.device)
+                tensor.data = tensor.data.to(spec.dtype) if tensor.is_floating_point() else tensor.data
+    return network.to(spec.device)

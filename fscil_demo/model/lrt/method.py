@@ -7,13 +7,22 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.checkpoint import BaseModel
-from fscil_demo.model.encoders.device import Place
+from fscil_demo.model.checkpoint import BaseCheckpoint
+from fscil_demo.model.encoders.device import DeviceSpec
 from fscil_demo.model.encoders.prompts import encode_prompts, initial_prompts
 from fscil_demo.model.encoders.towers import ImageTower
 from fscil_demo.model.encoders.words import encode_descriptions
 from fscil_demo.model.lrt.head import Head, blend_texts, propagation
-from fscil_demo.model.method import Borrowing, Classifier, Method, Progress, Stage, Taught, Verdict, no_progress
+from fscil_demo.model.method import (
+    Borrowing,
+    Classifier,
+    Method,
+    Progress,
+    ProgressReport,
+    TaughtClass,
+    Verdict,
+    no_progress,
+)
 
 DESCRIPTION_SENTENCES = 5
 _CLASSES_AT_ONCE = 64
@@ -22,44 +31,46 @@ _CLASSES_AT_ONCE = 64
 class Lrt(Method):
     """A fine-tuned CLIP image encoder. A later session appends class means and tunes only the new prompts."""
 
-    def __init__(self, base: BaseModel) -> None:
+    def __init__(self, base: BaseCheckpoint) -> None:
         super().__init__(base)
         self._settings = base.manifest.settings
         self.head = Head.stored(base.tensors["graph_weights"], base.tensors["tau"], self._settings)
 
-    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+    def towers_on(self, spec: DeviceSpec) -> tuple[ImageTower, ...]:
         """Load the fine-tuned encoder."""
         from fscil_demo.model.encoders.networks import clip_image_encoder
 
         encoder = clip_image_encoder(self.base.manifest.encoders.clip, int(self._settings["image_size"]))
-        return (self._trained_tower(encoder, encoder.size, place),)
+        return (self._trained_tower(encoder, encoder.size, spec),)
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """Tune the new prompts against every class seen so far (Eq. 11)."""
-        learned: list[Taught] = []
-        for start in range(0, len(lessons), _CLASSES_AT_ONCE):
-            learned += self._adapt(lessons[start : start + _CLASSES_AT_ONCE], [*known, *learned], progress)
+        learned: list[TaughtClass] = []
+        for start in range(0, len(supports), _CLASSES_AT_ONCE):
+            learned += self._adapt(supports[start : start + _CLASSES_AT_ONCE], [*known, *learned], progress)
         return learned
 
-    def classifier(self, taught: Sequence[Taught]) -> Classifier:
+    def classifier(self, taught: Sequence[TaughtClass]) -> Classifier:
         """Run the graph over all classes. The texts are stored, so no text is encoded."""
         return _Classifier(self.head, self._with_means(taught), self._texts(taught))
 
     @torch.inference_mode(False)
     @torch.enable_grad()
-    def _adapt(self, lessons: Sequence[Taught], known: Sequence[Taught], progress: Progress) -> list[Taught]:
-        settings, names = self._settings, [one.name for one in lessons]
-        progress(Stage("Reading the words"))
+    def _adapt(
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass], progress: Progress
+    ) -> list[TaughtClass]:
+        settings, names = self._settings, [one.name for one in supports]
+        progress(ProgressReport("Reading the words"))
         described = encode_descriptions(
-            self.text, [(one.name, one.description) for one in lessons], DESCRIPTION_SENTENCES
+            self.text, [(one.name, one.description) for one in supports], DESCRIPTION_SENTENCES
         )
         prompts = initial_prompts(self.text, len(names), int(settings["prompt_length"])).requires_grad_()
-        means, old = self._with_means([*known, *lessons]), self._texts(known)
-        features = torch.cat([one.features for one in lessons])
+        means, old = self._with_means([*known, *supports]), self._texts(known)
+        features = torch.cat([one.features for one in supports])
         labels = len(old) + torch.tensor(
-            [row for row, one in enumerate(lessons) for _ in one.features], dtype=torch.long
+            [row for row, one in enumerate(supports) for _ in one.features], dtype=torch.long
         )
 
         def texts() -> Tensor:
@@ -68,15 +79,15 @@ class Lrt(Method):
         optimiser = torch.optim.Adam([prompts], settings["session_rate"])
         for _ in range(int(settings["session_steps"]) if len(features) else 0):
             loss = session_loss(self.head, features, labels, means, torch.cat([old, texts()]), settings)
-            progress(Stage("Tuning the prompt", loss.item()))
+            progress(ProgressReport("Tuning the prompt", loss.item()))
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()
         with torch.no_grad():
-            rows = zip(lessons, prompts.detach(), texts(), strict=True)
+            rows = zip(supports, prompts.detach(), texts(), strict=True)
             return [replace(one, learned={"prompt": prompt, "text": text}) for one, prompt, text in rows]
 
-    def _texts(self, taught: Sequence[Taught]) -> Tensor:
+    def _texts(self, taught: Sequence[TaughtClass]) -> Tensor:
         return torch.vstack([self.base.tensors["texts"], *(one.learned["text"] for one in taught)])
 
 

@@ -15,19 +15,19 @@ from torch import Tensor
 
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.photo_classes import PhotoClasses
-from fscil_demo.model.lrt_fast.rejection import base_reach, photo_reach, words_reach
-from fscil_demo.model.method import Borrowing, Classifier, Taught, Verdict
+from fscil_demo.model.lrt_fast.rejection import base_acceptance, photo_acceptance, words_acceptance
+from fscil_demo.model.method import Borrowing, Classifier, TaughtClass, Verdict
 
 # How readily "my mug" gives a photo back to "cup", and from how far inside the edge of its reach.
 _OBJECT_YIELDS, _OBJECT_MARGIN = 2.0, 1.0
-_MAX_REACH = 8.0  # more certainty than this about a photo class does not weigh further against words
+_MAX_ACCEPTANCE = 8.0  # more certainty than this about a photo class does not weigh further against words
 
 
 class _Field(NamedTuple):
     """The classes scored so far. Each tensor is (photos, classes)."""
 
     log_probabilities: Tensor
-    reach: Tensor
+    acceptance: Tensor
     text: Tensor  # each class's text cosine, or a stand-in for one that is not trusted
     # The two terms of the logit by which the class meets the base classes, over a usual base class's.
     by_words: Tensor
@@ -37,7 +37,7 @@ class _Field(NamedTuple):
 class FusedClassifier(Classifier):
     """Scores photos against the base classes and these taught ones."""
 
-    def __init__(self, base: BaseClasses, taught: Sequence[Taught]) -> None:
+    def __init__(self, base: BaseClasses, taught: Sequence[TaughtClass]) -> None:
         self.base = base
         with_photos = [one for one in taught if len(one.features)]
         words_only = [one for one in taught if not len(one.features)]
@@ -65,14 +65,14 @@ class FusedClassifier(Classifier):
         directions = base.directions(features)
         likeness, text = directions @ base.prototypes.T, base.clip_part(features) @ base.texts.T
         by_words, by_picture = s.base_scale * s.base_text * (text - text.mean(1, keepdim=True)), s.base_scale * likeness
-        reach = base_reach(base, likeness, base.text_fit(features, text))
-        field = _Field((by_words + by_picture).log_softmax(1), reach, text, by_words, by_picture)
+        acceptance = base_acceptance(base, likeness, base.text_fit(features, text))
+        field = _Field((by_words + by_picture).log_softmax(1), acceptance, text, by_words, by_picture)
         if self.photo_classes:
             field = self._add_photo_classes(self.photo_classes, field, features, directions, likeness)
         if len(self._word_texts):
             field = self._add_word_classes(field, features, directions)
         probabilities = field.log_probabilities.exp()
-        fits = field.reach.sigmoid()
+        fits = field.acceptance.sigmoid()
         columns = (each[:, self._order] for each in (field.by_words, field.by_picture, fits))
         return Verdict(probabilities[:, self._order], (probabilities * fits).sum(1), *columns)
 
@@ -83,8 +83,8 @@ class FusedClassifier(Classifier):
         offsets = features - base.centre
         text = base.clip_part(features) @ taught.texts.T
         tuned = base.clip_part(offsets) @ taught.shifts.T
-        reach = photo_reach(base, taught, directions, base.text_fit(features, text), tuned)
-        within_reach = F.logsigmoid(reach - _OBJECT_MARGIN * taught.one_object)
+        acceptance = photo_acceptance(base, taught, directions, base.text_fit(features, text), tuned)
+        accepted = F.logsigmoid(acceptance - _OBJECT_MARGIN * taught.one_object)
         yielding = _OBJECT_YIELDS * taught.one_object
 
         # A name is set against the name of the base class that the photo resembles, so that one
@@ -95,8 +95,8 @@ class FusedClassifier(Classifier):
         usual_text = field.text.mean(1, keepdim=True)
         terms = s.side_scale * (words + s.side_text * taught.trust * (rival_text - usual_text)), s.side_scale * picture
         bias = s.side_bias - s.side_trusted * taught.trust
-        taught_side = s.side_scale * (picture + words) + bias + (s.side_reach + yielding) * within_reach
-        base_side = s.side_scale * base_likeness + s.side_reach * F.logsigmoid(field.reach)
+        taught_side = s.side_scale * (picture + words) + bias + (s.side_reach + yielding) * accepted
+        base_side = s.side_scale * base_likeness + s.side_reach * F.logsigmoid(field.acceptance)
         side = taught_side.logsumexp(1, keepdim=True) - base_side.logsumexp(1, keepdim=True)
 
         picture = taught.metric.directions(offsets - taught.centre) @ taught.prototypes.T
@@ -105,23 +105,23 @@ class FusedClassifier(Classifier):
         picture = picture + (s.taught_few * picture + s.taught_few_bias) / taught.shots
         words = base.clip_part(offsets - taught.offsets.mean(0)) @ taught.contrasts.T
         words = (s.taught_text + s.taught_text_few / taught.shots) * words
-        among_taught = s.taught_scale * (picture + words) + (s.taught_reach + yielding) * within_reach
+        among_taught = s.taught_scale * (picture + words) + (s.taught_reach + yielding) * accepted
 
         stand_in = (base.clip_part(features) @ base.reference_texts.mean(0))[:, None] + s.words_stand_in
         shares, text = among_taught.log_softmax(1) + F.logsigmoid(side), torch.lerp(stand_in, text, taught.trust)
-        return _join(field, F.logsigmoid(-side), _Field(shares, reach, text, *terms))
+        return _join(field, F.logsigmoid(-side), _Field(shares, acceptance, text, *terms))
 
     def _add_word_classes(self, field: _Field, features: Tensor, directions: Tensor) -> _Field:
         base, s = self.base, self.base.settings
         text = base.clip_part(features) @ self._word_texts.T
         words = s.words_scale * text + s.words_graph * (directions @ self._word_prototypes.T) + s.words_bias
-        backing = field.log_probabilities + s.words_reach * field.reach.clamp(-_MAX_REACH, _MAX_REACH)
+        backing = field.log_probabilities + s.words_reach * field.acceptance.clamp(-_MAX_ACCEPTANCE, _MAX_ACCEPTANCE)
         rival = (s.words_scale * field.text + backing).logsumexp(1, keepdim=True)
         shares = torch.cat([rival, words], dim=1).log_softmax(1)
-        reach = words_reach(base, base.text_fit(features, text))
+        acceptance = words_acceptance(base, base.text_fit(features, text))
         # The graph's guess at its looks comes from its words too.
         by_words = words - s.words_scale * field.text.mean(1, keepdim=True)
-        return _join(field, shares[:, :1], _Field(shares[:, 1:], reach, text, by_words, torch.zeros_like(text)))
+        return _join(field, shares[:, :1], _Field(shares[:, 1:], acceptance, text, by_words, torch.zeros_like(text)))
 
 
 def _join(old: _Field, log_share: Tensor, new: _Field) -> _Field:

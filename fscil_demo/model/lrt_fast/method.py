@@ -9,13 +9,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fscil_demo.model.baselines import BIMC_SETTINGS, plain_names
-from fscil_demo.model.checkpoint import BaseModel
+from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.prompts import tune_prompts
 from fscil_demo.model.encoders.words import encode_descriptions, encode_names
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.fusion import FusedClassifier
 from fscil_demo.model.lrt_fast.settings import PARTS, Settings
-from fscil_demo.model.method import Method, Progress, Stage, Taught, no_progress
+from fscil_demo.model.method import Method, Progress, ProgressReport, TaughtClass, no_progress
 
 _CLASSES_AT_ONCE = 16
 _PICTURE_SCALE = 10.0
@@ -27,7 +27,7 @@ class LrtFast(Method):
     remembers_photos = True
     switches = ("text", "graph", "prompts", "descriptions")
 
-    def __init__(self, base: BaseModel) -> None:
+    def __init__(self, base: BaseCheckpoint) -> None:
         super().__init__(base)
         # Every setting comes from the model, so that new starting values never change an old model's answers.
         settings = Settings(**{field.name: base.manifest.settings[field.name] for field in fields(Settings)})
@@ -37,27 +37,27 @@ class LrtFast(Method):
         self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"])
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """Encode each class's words, and tune the prompts of those that have photos."""
-        progress(Stage("Reading the words"))
+        progress(ProgressReport("Reading the words"))
         tower = self.text
-        names = encode_names(tower, [one.name for one in lessons])
-        descriptions = encode_descriptions(tower, [(one.name, one.description) for one in lessons])
+        names = encode_names(tower, [one.name for one in supports])
+        descriptions = encode_descriptions(tower, [(one.name, one.description) for one in supports])
         learned = [
             {"name": name, "description": description, "shift": torch.zeros_like(name)}
             for name, description in zip(names, descriptions, strict=True)
         ]
         texts = self.base_classes.mix_texts(names, descriptions)
-        tunable = [i for i, one in enumerate(lessons) if len(one.features) and self._tunes_prompts]
+        tunable = [i for i, one in enumerate(supports) if len(one.features) and self._tunes_prompts]
         for start in range(0, len(tunable), _CLASSES_AT_ONCE):
             batch = tunable[start : start + _CLASSES_AT_ONCE]
-            prompts, shifts = self._tune([lessons[i] for i in batch], texts[batch], progress)
+            prompts, shifts = self._tune([supports[i] for i in batch], texts[batch], progress)
             for index, prompt, shift in zip(batch, prompts, shifts, strict=True):
                 learned[index] |= {"prompt": prompt, "shift": shift}
-        return [replace(one, learned=each) for one, each in zip(lessons, learned, strict=True)]
+        return [replace(one, learned=each) for one, each in zip(supports, learned, strict=True)]
 
-    def classifier(self, taught: Sequence[Taught]) -> FusedClassifier:
+    def classifier(self, taught: Sequence[TaughtClass]) -> FusedClassifier:
         """Transfer prototypes over the graph and derive the rest of the score."""
         return FusedClassifier(self.base_classes, taught)
 
@@ -84,16 +84,16 @@ class LrtFast(Method):
     def _plain_names(self) -> Tensor:
         return plain_names(self.text, self.base.manifest.classes)
 
-    def _tune(self, lessons: Sequence[Taught], texts: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
+    def _tune(self, supports: Sequence[TaughtClass], texts: Tensor, progress: Progress) -> tuple[Tensor, Tensor]:
         clip_part = self.base_classes.clip_part
         return tune_prompts(
             self.text,
-            [one.name for one in lessons],
+            [one.name for one in supports],
             texts,
-            own=torch.stack([clip_part(one.features).mean(0) for one in lessons]),
+            own=torch.stack([clip_part(one.features).mean(0) for one in supports]),
             negatives=clip_part(self._negatives),
-            head_start=torch.stack([self._head_start(one.features) for one in lessons]),
-            on_loss=lambda loss: progress(Stage("Tuning the prompt", loss)),
+            head_start=torch.stack([self._head_start(one.features) for one in supports]),
+            on_loss=lambda loss: progress(ProgressReport("Tuning the prompt", loss)),
         )
 
     def _head_start(self, features: Tensor) -> Tensor:

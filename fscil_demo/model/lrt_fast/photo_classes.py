@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.vocabulary import particularity
-from fscil_demo.model.method import Taught
+from fscil_demo.model.method import TaughtClass
 
 _NEIGHBOUR_SHARPNESS = 10.0
 _OBJECT_TIGHTNESS = 0.6  # assumed of one particular object seen in one photo
@@ -25,7 +25,7 @@ _PRIOR_PHOTOS = 0.5
 class PhotoClasses:
     """Tensors have one row for each class, except ``centre`` and ``crowding``."""
 
-    def __init__(self, base: BaseClasses, taught: Sequence[Taught]) -> None:
+    def __init__(self, base: BaseClasses, taught: Sequence[TaughtClass]) -> None:
         settings = base.settings
         photos = [one.features for one in taught]
         names, descriptions, self.shifts = (
@@ -116,7 +116,7 @@ class _Summary(NamedTuple):
     evidence: Tensor  # how many photos' worth that is
 
 
-def _summary(base: BaseClasses, one: Taught) -> _Summary:
+def _summary(base: BaseClasses, one: TaughtClass) -> _Summary:
     if (known := base.summaries.get(one)) is None:
         directions = base.directions(one.features)
         likeness = directions @ directions.T

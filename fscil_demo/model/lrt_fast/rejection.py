@@ -10,7 +10,7 @@ _USUAL_FIT = 3.0  # a text fit above this speaks for the class, and one below ag
 _OBJECT_SHARE = 0.8  # of its own tightness, that one particular object asks of a photo
 
 
-def base_reach(base: BaseClasses, likeness: Tensor, text_fit: Tensor) -> Tensor:
+def base_acceptance(base: BaseClasses, likeness: Tensor, text_fit: Tensor) -> Tensor:
     """Judge photos by their (photos, base) likeness to the prototypes and their fit to the texts."""
     s = base.settings
     # A prototype is a unit vector; the mean of its photos' directions is shorter by this factor.
@@ -19,7 +19,9 @@ def base_reach(base: BaseClasses, likeness: Tensor, text_fit: Tensor) -> Tensor:
     return s.reach_scale * (likeness_to_photos - needed + s.reach_text * (text_fit - _USUAL_FIT))
 
 
-def photo_reach(base: BaseClasses, taught: PhotoClasses, directions: Tensor, text_fit: Tensor, tuned: Tensor) -> Tensor:
+def photo_acceptance(
+    base: BaseClasses, taught: PhotoClasses, directions: Tensor, text_fit: Tensor, tuned: Tensor
+) -> Tensor:
     """A photo must be nearly as like the taught photos as they are like each other.
 
     "Rex" and "my mug" ask for more than "beagle" and "mug", and gain nothing from fitting the words.
@@ -35,6 +37,6 @@ def photo_reach(base: BaseClasses, taught: PhotoClasses, directions: Tensor, tex
     return s.reach_scale * (likeness - needed + (1 - taught.one_object) * words)
 
 
-def words_reach(base: BaseClasses, text_fit: Tensor) -> Tensor:
+def words_acceptance(base: BaseClasses, text_fit: Tensor) -> Tensor:
     """A class with no photos reaches as far as its words fit."""
     return base.settings.reach_words_scale * (text_fit - base.settings.reach_words_floor)

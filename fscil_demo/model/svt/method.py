@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor, nn
 
-from fscil_demo.model.checkpoint import BaseModel
-from fscil_demo.model.encoders.device import Place
+from fscil_demo.model.checkpoint import BaseCheckpoint
+from fscil_demo.model.encoders.device import DeviceSpec
 from fscil_demo.model.encoders.towers import ImageTower
-from fscil_demo.model.method import Classifier, Method, Progress, Taught, Verdict, need_photos, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, need_photos, no_progress
 from fscil_demo.model.svt.attention import AttentionBlock
 
 _PAIRS_AT_ONCE = 20_000  # of a photo and a class; each holds a vector
@@ -40,27 +40,27 @@ class VisualEncoder(nn.Module):
 class Svt(Method):
     """Every class vector is a class mean, adjusted by the attention block."""
 
-    def __init__(self, base: BaseModel) -> None:
+    def __init__(self, base: BaseCheckpoint) -> None:
         super().__init__(base)
         with torch.device("meta"):
             self._block = AttentionBlock(base.tensors["means"].shape[1])
         self._block.load_state_dict(base.part("block"), assign=True)
         self._block.requires_grad_(False)
 
-    def towers_at(self, place: Place) -> tuple[ImageTower, ...]:
+    def towers_on(self, spec: DeviceSpec) -> tuple[ImageTower, ...]:
         """Load the fine-tuned encoder."""
         manifest = self.base.manifest
         encoder = VisualEncoder(manifest.encoders.vision[0], int(manifest.settings["image_size"]), pretrained=False)
-        return (self._trained_tower(encoder, encoder.size, place, unit=False),)
+        return (self._trained_tower(encoder, encoder.size, spec, unit=False),)
 
     def learn(
-        self, lessons: Sequence[Taught], known: Sequence[Taught] = (), progress: Progress = no_progress
-    ) -> list[Taught]:
+        self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
+    ) -> list[TaughtClass]:
         """There is nothing to learn beyond the features."""
-        need_photos(lessons, self.base.manifest.method)
-        return list(lessons)
+        need_photos(supports, self.base.manifest.method)
+        return list(supports)
 
-    def classifier(self, taught: Sequence[Taught]) -> Classifier:
+    def classifier(self, taught: Sequence[TaughtClass]) -> Classifier:
         """Append the taught classes' means."""
         return _Classifier(self._block, self._with_means(taught))
 

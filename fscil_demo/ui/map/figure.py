@@ -28,7 +28,7 @@ def plot(figure: charts.Figure) -> PlotData:
     return PlotData(type="plotly", plot=json.dumps(figure))
 
 
-class Atlas:
+class PrototypeMap:
     """Draws the map for any recognizer on one base model."""
 
     PHOTOS = 6  # of the class in focus

@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fscil_demo import limits
-from fscil_demo.ui.server.rate_limits import Allowance
+from fscil_demo.ui.server.rate_limits import RateLimit
 from fscil_demo.ui.server.transfers import Transfers
 
 _API = "/gradio_api/"
@@ -19,13 +19,13 @@ _NEEDED = re.compile(r"(info|openapi\.json|app_id|startup-events|cancel|reset|up
 _LEAST_UPLOAD = 16_384  # so that tiny files count too
 
 
-class Gate:
+class RequestGuard:
     """Closes the routes that the app does not need, and bounds what a request may carry."""
 
     def __init__(self, app: ASGIApp, transfers: Transfers, public: bool) -> None:
         self._app, self._transfers, self._public = app, transfers, public
         rates = (limits.VISITOR_UPLOAD_RATE, limits.ALL_UPLOAD_RATE)
-        self._own, self._shared = (Allowance(size, 60 * limits.UPLOAD_MINUTES) for size in rates)
+        self._own, self._shared = (RateLimit(size, 60 * limits.UPLOAD_MINUTES) for size in rates)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Pass a request on, or refuse it."""

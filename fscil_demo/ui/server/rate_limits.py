@@ -4,7 +4,7 @@ import threading
 import time
 
 
-class Allowance:
+class RateLimit:
     """For each key, a bucket that holds ``amount`` and refills in ``seconds``."""
 
     def __init__(self, amount: float, seconds: float = 60) -> None:

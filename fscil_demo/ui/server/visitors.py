@@ -20,8 +20,8 @@ from fscil_demo.recognition.shots import Shot
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
-from fscil_demo.storage.workspace_list import DEFAULT, Shelf, all_stored_bytes, expire_visitors, workspace_name
-from fscil_demo.ui.server.rate_limits import Allowance
+from fscil_demo.storage.workspace_list import DEFAULT, WorkspaceList, all_stored_bytes, expire_visitors, workspace_name
+from fscil_demo.ui.server.rate_limits import RateLimit
 
 _OPEN_WORKSPACES = 40  # the rest wait in the history
 _TOKEN = re.compile("[0-9a-f]{64}")
@@ -47,18 +47,18 @@ class Visit:
     """A caller, with the workspace that they have open."""
 
     visitors: "Visitors"
-    shelf: Shelf
+    workspaces: WorkspaceList
     workspace: Workspace
 
     @property
     def is_owner(self) -> bool:
         """Whether this is the person whose computer it is. No quota applies to them."""
-        return not self.shelf.owner
+        return not self.workspaces.owner
 
     @property
     def place(self) -> tuple[str, str]:
         """The owner and the workspace, by which waiting files are kept apart."""
-        return self.shelf.owner, self.workspace.name
+        return self.workspaces.owner, self.workspace.name
 
     @property
     def most_unpacked(self) -> int | None:
@@ -67,7 +67,7 @@ class Visit:
 
     def within(self, name: str) -> "Visit":
         """Return the visit to another of the caller's workspaces."""
-        return replace(self, workspace=self.visitors.open(self.shelf.owner, name))
+        return replace(self, workspace=self.visitors.open(self.workspaces.owner, name))
 
     def reading(self, photos: int) -> None:
         """Refuse to embed these photos if they are too many, now or at once."""
@@ -75,23 +75,23 @@ class Visit:
         if photos > most:
             raise FscilError(f"That is {photos:,} photos. Send at most {most:,} at a time.")
         if not self.is_owner:
-            self.visitors.spend("photos", self.shelf.owner, photos)
+            self.visitors.spend("photos", self.workspaces.owner, photos)
 
     def record(self, shots: Sequence[Shot], answers: Sequence[Prediction]) -> None:
         """Put answers in the history. A full server still answers, and keeps no record."""
-        if self.is_owner or all_stored_bytes(self.shelf.history) <= limits.ALL_STORED_BYTES:
+        if self.is_owner or all_stored_bytes(self.workspaces.history) <= limits.ALL_STORED_BYTES:
             self.workspace.record_predictions([shot.file for shot in shots], answers)
 
     def storing(self, photos: int = 0) -> None:
         """Refuse a step if there is no room for it."""
         if self.is_owner:
             return
-        if self.shelf.stored_bytes() + photos * _PHOTO_BYTES > limits.VISITOR_STORED_BYTES:
+        if self.workspaces.stored_bytes() + photos * _PHOTO_BYTES > limits.VISITOR_STORED_BYTES:
             raise FscilError(
                 f"You have used the {limits.VISITOR_STORED_BYTES // 2**20} MB that this server keeps for a visitor. "
                 "Export your classes, and delete some for good."
             )
-        if all_stored_bytes(self.shelf.history) + photos * _PHOTO_BYTES > limits.ALL_STORED_BYTES:
+        if all_stored_bytes(self.workspaces.history) + photos * _PHOTO_BYTES > limits.ALL_STORED_BYTES:
             raise FscilError("This server is full. Try again later, or run the app on your own computer.")
 
 
@@ -102,11 +102,11 @@ class Visitors:
         """On a ``public`` host there is no owner. A new visitor's first workspace is filled from ``start``."""
         self.method, self.history, self.public, self._start = method, history, public, start
         self._open = functools.lru_cache(_OPEN_WORKSPACES)(
-            lambda owner, name: Workspace(method, Shelf(history, owner), name)
+            lambda owner, name: Workspace(method, WorkspaceList(history, owner), name)
         )
-        self._allowances = {
-            "requests": (Allowance(limits.VISITOR_REQUESTS_PER_MINUTE), Allowance(limits.ALL_REQUESTS_PER_MINUTE)),
-            "photos": (Allowance(limits.VISITOR_PHOTOS_PER_MINUTE), Allowance(limits.ALL_PHOTOS_PER_MINUTE)),
+        self._rate_limits = {
+            "requests": (RateLimit(limits.VISITOR_REQUESTS_PER_MINUTE), RateLimit(limits.ALL_REQUESTS_PER_MINUTE)),
+            "photos": (RateLimit(limits.VISITOR_PHOTOS_PER_MINUTE), RateLimit(limits.ALL_PHOTOS_PER_MINUTE)),
         }
 
     def visit(self, request: gr.Request, secret: str | None, workspace: str | None) -> Visit:
@@ -121,13 +121,13 @@ class Visitors:
                 raise FscilError("This browser has no workspace yet. Reload the page.")
             owner = "visitor " + hashlib.sha256(secret.encode(errors="replace")).hexdigest()
             self.spend("requests", owner)
-        shelf = Shelf(self.history, owner)
-        visit = Visit(self, shelf, self.open(owner, workspace or shelf.current()))
+        workspaces = WorkspaceList(self.history, owner)
+        visit = Visit(self, workspaces, self.open(owner, workspace or workspaces.current()))
         if (
             self._start
             and owner
             and visit.workspace.name == DEFAULT
-            and not self.history.revision(shelf.address(DEFAULT))
+            and not self.history.revision(workspaces.address(DEFAULT))
         ):
             with contextlib.suppress(FscilError):  # no room, or another of their requests came first
                 visit.storing(len(self._start.jpegs))
@@ -140,7 +140,7 @@ class Visitors:
         name = workspace_name(name)
         if (
             owner
-            and name not in (names := Shelf(self.history, owner).names())
+            and name not in (names := WorkspaceList(self.history, owner).names())
             and len(names) >= limits.VISITOR_WORKSPACES
         ):
             raise FscilError(f"A visitor may have {limits.VISITOR_WORKSPACES} workspaces. Delete one first.")
@@ -148,7 +148,7 @@ class Visitors:
 
     def spend(self, what: str, owner: str, amount: int = 1) -> None:
         """Count "requests" or "photos" against a visitor's rate and everyone's."""
-        own, shared = self._allowances[what]
+        own, shared = self._rate_limits[what]
         if not own.take(amount, owner):
             raise FscilError(f"That is more {what} than this server takes from one visitor. Wait a minute.")
         if not shared.take(amount):

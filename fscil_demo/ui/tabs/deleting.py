@@ -34,7 +34,7 @@ class Deleting:
 
         def on(widget: gr.HTML, action: str, delete: Callable[[Call], tuple[Call, str]], status: gr.HTML) -> None:
             def handler(call: Call, only_mine: bool) -> Updates:
-                owner, before = call.visit.shelf.owner, call.workspace.name
+                owner, before = call.visit.workspaces.owner, call.workspace.name
                 call, news = delete(call)
                 screen.services.transfers.forget(owner, None if action == "wipe" else before)
                 form = home.teach.cleared(call) if action == "wipe" else {}
@@ -46,8 +46,8 @@ class Deleting:
         on(classes.retired, "delete", _one_class, classes.status)
         on(classes.retired, "delete_all", _retired_classes, classes.status)
         on(history.timeline, "delete", _one_class, history.status)
-        on(history.shelf, "delete", _workspace, history.status)
-        on(history.shelf, "wipe", _everything, history.status)
+        on(history.workspaces, "delete", _workspace, history.status)
+        on(history.workspaces, "wipe", _everything, history.status)
         for arrival in arrivals:
             screen.on([arrival], self._catch_up, mine, outputs, home.teach.progress)
 
@@ -76,13 +76,13 @@ def _retired_classes(call: Call) -> tuple[Call, str]:
 
 
 def _workspace(call: Call) -> tuple[Call, str]:
-    call.visit.shelf.delete(call.workspace.name)
+    call.visit.workspaces.delete(call.workspace.name)
     call.tab.running, call.tab.tried = False, []
-    after = call.within(call.visit.shelf.current())
+    after = call.within(call.visit.workspaces.current())
     return after, f'Deleted "{call.workspace.name}". You are in the workspace "{after.workspace.name}".'
 
 
 def _everything(call: Call) -> tuple[Call, str]:
-    call.visit.shelf.delete_all()
+    call.visit.workspaces.delete_all()
     call.tab.clear()
-    return call.within(call.visit.shelf.current()), "Deleted all your classes, photos and history."
+    return call.within(call.visit.workspaces.current()), "Deleted all your classes, photos and history."

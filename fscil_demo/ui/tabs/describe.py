@@ -8,7 +8,7 @@ from fscil_demo.inputs.wikipedia import WhichArticleError
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
-from fscil_demo.ui.tab_state import Form, Tab
+from fscil_demo.ui.tab_state import Form, TabState
 
 _LANGUAGES = "en ar de es fa fr hi id it ja ko nl pl pt ru sv tr uk vi zh".split()
 
@@ -36,12 +36,12 @@ class Describe:
         for triggers in ([fetch.click, self._title.submit], [widgets.action(self._credit, "choose")]):
             screen.on(triggers, self._fetch, [name, self._title, self._language], [*self.outputs, name], self._credit)
 
-    def cleared(self, tab: Tab) -> Updates:
+    def cleared(self, tab: TabState) -> Updates:
         """Return the part, emptied."""
         tab.article = None
         return {self.description: "", self._title: "", self._credit: ""}
 
-    def restored(self, tab: Tab, form: Form) -> Updates:
+    def restored(self, tab: TabState, form: Form) -> Updates:
         """Return the part as it was in a form that was put aside."""
         tab.article, tab.article_title = form.article, form.title
         credit = markup.credit(form.article.credit(form.description)) if form.article else ""

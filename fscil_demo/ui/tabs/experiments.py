@@ -10,9 +10,9 @@ import gradio as gr
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.evaluation import charts
-from fscil_demo.evaluation.comparison import CSV_COLUMNS, Design, csv_rows, run_study
+from fscil_demo.evaluation.comparison import CSV_COLUMNS, Design, csv_rows, run_comparison
 from fscil_demo.inputs.names import count
-from fscil_demo.recognition.recognizer import Lesson
+from fscil_demo.recognition.recognizer import SupportSet
 from fscil_demo.recognition.shots import Shot, features_of
 from fscil_demo.storage.records import Event
 from fscil_demo.ui import markup, widgets
@@ -94,7 +94,7 @@ class ExperimentsTab:
 
     def _upload(self, call: Call) -> Iterator[Updates]:
         classes = yield from self._screen.read_class_folders(call, self.status)
-        call.tab.uploaded = [self._lesson(name, shots) for name, shots in classes.items()]
+        call.tab.uploaded = [self._support(name, shots) for name, shots in classes.items()]
         yield {
             self._source: _UPLOADED,
             self.status: markup.notice("success", f"Read {count(len(classes), 'class')}. Now press Run."),
@@ -114,7 +114,7 @@ class ExperimentsTab:
         call.tab.running, reported_at = True, 0.0
         yield {self._cancel: gr.Button(visible=True), self.status: markup.working("Running", 0)}
         latest, drawn, drawn_at = dict[str, Any](), dict[str, Any](), 0.0
-        for share, study in run_study(method, [one for one in offered if one.name in usable], design):
+        for share, study in run_comparison(method, [one for one in offered if one.name in usable], design):
             latest, now = study or latest, time.monotonic()
             if not call.tab.running:
                 yield {
@@ -145,9 +145,9 @@ class ExperimentsTab:
         call.tab.running = False
         return {self._cancel: gr.Button(visible=False)}
 
-    def _classes(self, call: Call, source: str) -> Generator[Updates, None, list[Lesson]]:
+    def _classes(self, call: Call, source: str) -> Generator[Updates, None, list[SupportSet]]:
         if source == _OWN:
-            return [Lesson(one.name, one.features, one.description) for one in call.workspace.recognizer().taught]
+            return [SupportSet(one.name, one.features, one.description) for one in call.workspace.recognizer().taught]
         packs = {str(number): pack for number, pack in enumerate(self._screen.services.packs)}
         if source not in packs:
             if not call.tab.uploaded:
@@ -155,10 +155,10 @@ class ExperimentsTab:
             return call.tab.uploaded
         examples = packs[source].examples
         classes = yield from self._screen.read_classes(call, {one.name: one.photos for one in examples}, self.status)
-        return [self._lesson(one.name, classes[one.name], one.description) for one in examples]
+        return [self._support(one.name, classes[one.name], one.description) for one in examples]
 
-    def _lesson(self, name: str, shots: list[Shot], description: str = "") -> Lesson:
-        return Lesson(name, features_of(shots, self._screen.services.method), description)
+    def _support(self, name: str, shots: list[Shot], description: str = "") -> SupportSet:
+        return SupportSet(name, features_of(shots, self._screen.services.method), description)
 
     def _draw(self, study: Mapping[str, Any], kept: int | None) -> Updates:
         main = {name: by_shots[str(study["shots"])] for name, by_shots in study["results"].items()}

@@ -30,17 +30,17 @@ class HistoryTab:
                 self.timeline = widgets.panel("history", "back", "undo", "older", "delete")
             with gr.Column(scale=2, min_width=300, elem_classes="card"):
                 widgets.heading("Workspaces")
-                self.shelf = widgets.panel("workspaces", "open", "export", "delete", "wipe")
+                self.workspaces = widgets.panel("workspaces", "open", "export", "delete", "wipe")
                 importer = widgets.drop_zone(
                     "import", "Drop an exported file to <b>import</b> it", screen.services.upload_limits, ".zip"
                 )
-        self.outputs = [self.timeline, self.shelf, *screen.header_outputs]
+        self.outputs = [self.timeline, self.workspaces, *screen.header_outputs]
         for widget, name, handler, more in (
             (self.timeline, "back", self._back, []),
             (self.timeline, "undo", self._undo, []),
             (self.timeline, "older", self._older, []),
-            (self.shelf, "open", self._open, []),
-            (self.shelf, "export", self.export, [screen.download]),
+            (self.workspaces, "open", self._open, []),
+            (self.workspaces, "export", self.export, [screen.download]),
         ):
             screen.on([widgets.action(widget, name)], handler, [], [*self.outputs, *more], self.status)
         screen.on_files(importer, "upload", self._import, [], self.outputs, self.status, concurrency_limit=2)
@@ -58,7 +58,7 @@ class HistoryTab:
             if items
             else markup.hint("Each thing you teach, try or remove is listed here.")
         )
-        names = sorted({workspace.name, *call.visit.shelf.names()})
+        names = sorted({workspace.name, *call.visit.workspaces.names()})
         listed = [
             f'<b class="tag">{markup.name(n)}</b>' if n == workspace.name else markup.button(n, "open", n)
             for n in names
@@ -68,9 +68,9 @@ class HistoryTab:
             markup.button("Delete this workspace", "delete", style="danger", sure="Its photos too? Press again"),
             markup.button("Delete everything", "wipe", style="danger", sure="All workspaces? Press again"),
         ]
-        shelf = markup.hint("Each has its own classes and history.") + markup.row(listed)
-        shelf += markup.row([markup.field("Name of a new workspace", "Create", "open")]) + markup.row(tools)
-        return {self.timeline: timeline, self.shelf: shelf, **self._screen.header(workspace)}
+        workspaces = markup.hint("Each has its own classes and history.") + markup.row(listed)
+        workspaces += markup.row([markup.field("Name of a new workspace", "Create", "open")]) + markup.row(tools)
+        return {self.timeline: timeline, self.workspaces: workspaces, **self._screen.header(workspace)}
 
     def export(self, call: Call) -> Iterator[Updates]:
         """Download the workspace as one file."""
@@ -121,12 +121,12 @@ class HistoryTab:
         call.visit.storing(len(export.jpegs))
         if export.model != self._screen.services.method.base.fingerprint:
             call.visit.reading(len(export.jpegs))
-        workspace = call.within(call.visit.shelf.unused_name(export.name)).workspace
+        workspace = call.within(call.visit.workspaces.unused_name(export.name)).workspace
         yield self._switch(call, workspace.name, f"{workspace.adopt(export).summary()}. ")
 
     def _switch(self, call: Call, name: str, news: str) -> Updates:
         call = call.within(name)
-        call.visit.shelf.choose(name)
+        call.visit.workspaces.choose(name)
         call.tab.tried = []
         return self._done(call, f'{news}You are in the workspace "{call.workspace.name}"')
 

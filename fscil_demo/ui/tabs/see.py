@@ -24,7 +24,7 @@ class SeeCard:
 
     def show(self, call: Call) -> Updates:
         """Return the whole card. The timer runs until UMAP has replaced the PCA."""
-        projection, recognizer = self._screen.services.atlas.projection, call.workspace.recognizer()
+        projection, recognizer = self._screen.services.prototype_map.projection, call.workspace.recognizer()
         waiting, focus = not projection.finished.is_set(), self._focus(call)
         note = f"Each class sits near those that look like it (a {projection.layout.kind} of the prototypes)."
         graph = markup.hint("Teach something, and this shows which known classes it borrowed from.")
@@ -42,13 +42,13 @@ class SeeCard:
     def show_map(self, call: Call) -> Updates:
         """Return the map alone."""
         state, focus, tried = call.workspace.state(), self._focus(call), call.tab.tried
-        atlas = self._screen.services.atlas
-        photos = call.workspace.history.photos(state.find(focus).photos[-atlas.PHOTOS :]) if focus else []
+        prototype_map = self._screen.services.prototype_map
+        photos = call.workspace.history.photos(state.find(focus).photos[-prototype_map.PHOTOS :]) if focus else []
         query = (tried[0].feature, (call.tab.answers or [None])[0]) if len(tried) == 1 else None
-        return {self._map: atlas.draw(state.recognizer, focus, photos, query)}
+        return {self._map: prototype_map.draw(state.recognizer, focus, photos, query)}
 
     def _await_umap(self, call: Call) -> Updates:
-        return self.show(call) if self._screen.services.atlas.projection.finished.is_set() else {}
+        return self.show(call) if self._screen.services.prototype_map.projection.finished.is_set() else {}
 
     def _focus(self, call: Call) -> str:
         state = call.workspace.state()

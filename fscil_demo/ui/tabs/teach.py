@@ -10,7 +10,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.inputs.examples import Example
 from fscil_demo.inputs.names import check_photo_count, clean_name, count
 from fscil_demo.recognition import advice
-from fscil_demo.recognition.shots import Shot, Teaching, features_of
+from fscil_demo.recognition.shots import Enrollment, Shot, features_of
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates, reported
@@ -82,7 +82,7 @@ class TeachCard:
         """Fill the form with an example, and try its last photo. What the visitor had there is put aside."""
         tab = call.tab
         call.visit.reading(len(example.demonstration))
-        *shots, query = self._screen.services.camera.shots(example.demonstration)
+        *shots, query = self._screen.services.embedder.shots(example.demonstration)
         name, old = "" if name == tab.example.name else name, tab.put_aside or Form()
         if _own_photos(call) or name or description or title:
             words = name or old.name, description or old.description, title or old.title, tab.article or old.article
@@ -141,21 +141,25 @@ class TeachCard:
             yield self._show_tray(call, "")
             raise FscilError(_LOST)
         name = clean_name(name or "")
-        teaching = Teaching(name, [*draft.values()], *call.tab.description_and_source(*described))
-        done = yield from self._learn(call, [teaching], only_mine)
+        enrollment = Enrollment(name, [*draft.values()], *call.tab.description_and_source(*described))
+        done = yield from self._learn(call, [enrollment], only_mine)
         added_meanwhile = {key: shot for key, shot in call.tab.draft.items() if key not in draft}
         cleared, call.tab.draft = self.cleared(call), added_meanwhile
         yield cleared | self._show_tray(call, "") | done
 
     def _teach_folders(self, call: Call, only_mine: bool) -> Iterator[Updates]:
         classes = yield from self._screen.read_class_folders(call, self.progress)
-        yield (yield from self._learn(call, [Teaching(name, shots) for name, shots in classes.items()], only_mine))
+        yield (yield from self._learn(call, [Enrollment(name, shots) for name, shots in classes.items()], only_mine))
 
-    def _learn(self, call: Call, teachings: Sequence[Teaching], only_mine: bool) -> Generator[Updates, None, Updates]:
-        call.visit.storing(sum(len(one.shots) for one in teachings))
-        notes = advice.teaching_warnings(call.workspace.recognizer(), teachings)
-        event, reports = yield from reported(lambda progress: call.workspace.teach(teachings, progress), self.progress)
-        call.tab.focus = call.workspace.state().lineage_of(teachings[-1].name)
+    def _learn(
+        self, call: Call, enrollments: Sequence[Enrollment], only_mine: bool
+    ) -> Generator[Updates, None, Updates]:
+        call.visit.storing(sum(len(one.shots) for one in enrollments))
+        notes = advice.enrollment_warnings(call.workspace.recognizer(), enrollments)
+        event, reports = yield from reported(
+            lambda progress: call.workspace.teach(enrollments, progress), self.progress
+        )
+        call.tab.focus = call.workspace.state().lineage_of(enrollments[-1].name)
         report = markup.notice("success", event.summary() + ".", markup.button("Undo", "undo", event.id, "small"))
         report += markup.notices("warning", notes) + markup.stages(reports, running=False)
         return self._refresh(call, only_mine) | {self.progress: report}

@@ -98,7 +98,7 @@ class TryCard:
 
     def _frame(self, call: Call, only_mine: bool) -> Updates:
         call.visit.reading(1)
-        call.tab.tried, call.tab.live = list(self._screen.services.camera.shots(webcam_frames(call)[-1:])), True
+        call.tab.tried, call.tab.live = list(self._screen.services.embedder.shots(webcam_frames(call)[-1:])), True
         return self.show(call, only_mine)
 
     def _again(self, call: Call, only_mine: bool) -> Updates:

@@ -72,20 +72,20 @@ class WalkthroughTab:
         services, example = self._screen.services, self._screen.services.example(number)
         call.visit.reading(len(example.demonstration))
         return Tour.of(
-            services.method, example.name, example.description, [*services.camera.shots(example.demonstration)]
+            services.method, example.name, example.description, [*services.embedder.shots(example.demonstration)]
         )
 
     def _show(self, call: Call, step: int) -> Updates:
         tour = call.tab.tour = call.tab.tour or self._example_tour(call, 0)
         slide = (_knows, _fails, _photos, _words, _graph, _remembers)[step](tour)
         call.tab.tour_step, taught = step, step >= 4
-        recognizer = tour.teaching[0] if taught else tour.before
+        recognizer = tour.enrollment[0] if taught else tour.before
         query = (tour.query.feature, tour.answer(recognizer).label)
-        atlas, photos = self._screen.services.atlas, [shot.jpeg for shot in tour.shots]
-        drawn = atlas.draw(
+        prototype_map, photos = self._screen.services.prototype_map, [shot.jpeg for shot in tour.shots]
+        drawn = prototype_map.draw(
             recognizer,
             recognizer.taught[0].name if taught else "",
-            photos[-atlas.PHOTOS :],
+            photos[-prototype_map.PHOTOS :],
             query if step in (1, 2, 3, 5) else None,
         )
         dots = [
@@ -133,7 +133,7 @@ def _photos(tour: Tour) -> str:
 
 
 def _words(tour: Tour) -> str:
-    losses = [report.loss for report in tour.teaching[1] if report.loss is not None]
+    losses = [report.loss for report in tour.enrollment[1] if report.loss is not None]
     if not losses:
         return _slide("This model tunes no words", "Its method learns a class without prompt tuning.")
     sentence = (
@@ -149,13 +149,13 @@ def _graph(tour: Tour) -> str:
         "Classes with related words lend it their looks (graph transfer), as far as its words are trusted. "
         "On the map, the arrow runs from the plain mean of the photos to the prototype."
     )
-    lenders = explain.lenders(tour.teaching[0], tour.name)
+    lenders = explain.lenders(tour.enrollment[0], tour.name)
     title = "It borrows from what it knows" if lenders else "The photos' mean is the prototype"
     return _slide(title, sentence if lenders else "", markup.graph(tour.name, lenders))
 
 
 def _remembers(tour: Tour) -> str:
-    after, (naive_before, naive_after, naive_right) = tour.teaching[0], tour.naive
+    after, (naive_before, naive_after, naive_right) = tour.enrollment[0], tour.naive
     right = tour.answer(after).label == after.find(tour.name).name
     rows = [
         ("This method", right, tour.before.base_accuracy(), after.base_accuracy()),
