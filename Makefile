@@ -13,6 +13,7 @@ test: .venv/dev browser
 lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy
 
 .venv/app: pyproject.toml requirements.txt

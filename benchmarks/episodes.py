@@ -7,12 +7,11 @@ from pathlib import Path
 
 from torch import Tensor
 
+from fscil_demo import open_collection
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 from trainer.data.features import FeatureCache
-from trainer.data.folders import read_class_folders
 from trainer.data.statistics import stack_classes
-from trainer.train import embedded
 
 Features = dict[str, Tensor]
 
@@ -40,7 +39,8 @@ class Episode:
 def read_features(method: Method, folder: Path) -> Features:
     """Return each class folder's (photos, dim) features."""
     cache = FeatureCache(method.towers)
-    return {name: cache.read(files) for name, files in embedded(read_class_folders(folder), cache).items()}
+    with open_collection(folder) as collection:
+        return {name: cache.read(files) for name, files in cache.embedded(collection.classes()).items()}
 
 
 def teach(

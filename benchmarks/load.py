@@ -44,7 +44,7 @@ class Actor:
         elif action == "map":
             reply = visitor.page("home", "select", False)
         else:
-            link = re.findall(r"download/\w+", visitor.page("workspaces", "do_export"))[0]
+            link = re.findall(r"download/\w+", visitor.page("export", "click"))[0]
             reply = zipfile.ZipFile(io.BytesIO(visitor.http.get(link).content)).read("workspace.json").decode()
         if {*_ANYONE_S.findall(reply)} != {*self._taught} or "problem" in reply:
             raise RuntimeError(f"Visitor {self._number} got a wrong reply to {action}: {reply[:300]}")

@@ -10,6 +10,7 @@ import torch
 from benchmarks import speed_local, speed_served
 from benchmarks.timing import Inputs
 from fscil_demo.cli.command import FOLDER, PlainErrors
+from fscil_demo.model.encoders.device import choose_device_spec
 from fscil_demo.paths import EXAMPLES
 
 PARTS = {

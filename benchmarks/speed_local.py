@@ -9,6 +9,7 @@ import torch
 from benchmarks.stock import Stock
 from benchmarks.timing import Inputs, medians, report
 from fscil_demo import Recognizer
+from fscil_demo.inputs.files import File
 from fscil_demo.inputs.photos import load_photo, to_jpeg
 from fscil_demo.model.encoders.device import choose_device
 from fscil_demo.model.method import Method, TaughtClass
@@ -33,7 +34,8 @@ def python(inputs: Inputs) -> None:
     many = [lambda _: model.predict(small), lambda _: stock.predict(small)]
     ours, theirs = medians(many, 1, warm_up=False)
     report(f"Python: predict {len(small)} photos", ours, theirs)
-    distinct, cache = list(dict.fromkeys(small)), FeatureCache(method.towers, inputs.scratch / "features.sqlite")
+    distinct = [File.on_disk(path) for path in dict.fromkeys(small)]
+    cache = FeatureCache(method.towers, inputs.scratch / "features.sqlite")
     (ours,) = medians([lambda _: cache.fill(distinct)], 1, warm_up=False)
     report(f"Trainer: embed {len(distinct)} photos", ours, theirs * len(distinct) / len(small))
     for what, files in (("5 photos", small[:_SHOTS]), ("five 12-megapixel JPEGs", large)):

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from fscil_demo.inputs.photos import is_photo_name
+from fscil_demo.inputs.photos import SUFFIXES
 
 _PAUSE = 0.05  # for the other side's idle threads to stop spinning
 _MANY, _LARGE, _TWELVE_MEGAPIXELS = 500, 5, (4000, 3000)
@@ -28,7 +28,7 @@ class Inputs:
     @classmethod
     def of(cls, folder: Path, scratch: Path) -> "Inputs":
         """Take a folder's photos, over and over if they are few. Enlarged ones get a sensor's noise."""
-        found = sorted(file for file in folder.rglob("*") if is_photo_name(file.name))
+        found = sorted(file for file in folder.rglob("*") if file.suffix.lower() in SUFFIXES)
         small = list(itertools.islice(itertools.cycle(found[:: max(1, len(found) // _MANY)]), _MANY))
         large, noise = [], np.random.default_rng(0).integers(-6, 7, (*_TWELVE_MEGAPIXELS[::-1], 1), np.int16)
         for number, file in enumerate(small[:_LARGE]):

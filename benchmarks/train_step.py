@@ -11,20 +11,21 @@ import torch
 
 from benchmarks.timing import seconds
 from fscil_demo.model.encoders.device import choose_device
-from fscil_demo.model.manifest import read_manifest
+from fscil_demo.model.manifest import EncoderNames, read_manifest
 from fscil_demo.paths import EMBEDDED_MODEL
-from trainer.config import PAPERS, LrtSettings
+from trainer.config import LrtSettings
 from trainer.papers.loop import Loop, start_accelerator
 from trainer.papers.lrt import LrtLearner
 from trainer.papers.memory import saved_bytes
 from trainer.papers.pictures import Pictures
+from trainer.papers.train import LRT
 
 _CLASSES, _PHOTOS, _PAPER_BATCH, _STEPS = 60, 40, 128, 3
 
 
 def measure(plain: bool, batch: int, compiled: bool) -> str:
     """Time the step with all three losses, on noise the size of CIFAR's photos, enlarged to 224 pixels."""
-    device, encoders, generator = choose_device(), PAPERS["lrt"].encoders, torch.Generator().manual_seed(0)
+    device, encoders, generator = choose_device(), LRT.encoders or EncoderNames(), torch.Generator().manual_seed(0)
     pixels = np.random.default_rng(0).integers(0, 256, (_CLASSES * _PHOTOS, 32, 32, 3), np.uint8)
     pictures = Pictures(pixels, torch.arange(len(pixels)).split(_PHOTOS), min_crop=1)
     settings, names = (
@@ -46,7 +47,7 @@ def measure(plain: bool, batch: int, compiled: bool) -> str:
             optimiser.step()
             return loss.item()
     else:
-        loop = Loop(learner, settings, start_accelerator("auto"), seed=0)
+        loop = Loop(learner, settings, start_accelerator(), seed=0)
         optimisers = loop.optimisers(learner.stages()[0])
 
         def work() -> object:

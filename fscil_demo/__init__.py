@@ -3,19 +3,18 @@
 from typing import TYPE_CHECKING
 
 from fscil_demo.errors import FscilError
+from fscil_demo.version import __version__
 
 if TYPE_CHECKING:
-    from fscil_demo.recognition.prediction import Prediction
-    from fscil_demo.recognition.recognizer import Recognizer
+    from fscil_demo.public import Prediction, Recognizer, open_collection
 
-__version__ = "0.3.0"
-__all__ = ["FscilError", "Prediction", "Recognizer"]
+__all__ = ["FscilError", "Prediction", "Recognizer", "__version__", "open_collection"]
 
 
 def __getattr__(name: str) -> object:
     # torch takes seconds to import, and `fscil history` does not need it.
     if name in __all__:
-        from fscil_demo.recognition import recognizer
+        import fscil_demo.public
 
-        return getattr(recognizer, name)
+        return getattr(fscil_demo.public, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,11 +16,10 @@ from fscil_demo import Recognizer
 from fscil_demo.model.encoders.towers import load_text
 from fscil_demo.model.manifest import EncoderNames
 from fscil_demo.paths import cache_folder
-from tests.helpers import BASE_COLOURS, write_class_folders
+from tests.helpers import BASE_COLOURS, read_class_folders, write_class_folders
 from tests.wikipedia_stand_in import serve_wikipedia
 from trainer.config import TrainConfig
-from trainer.data.folders import read_class_folders
-from trainer.train import train
+from trainer.recipe import BaseSession, train
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -85,7 +84,7 @@ def base_folders(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory, tiny_names, base_folders):
     folder = tmp_path_factory.mktemp("model")
-    train(read_class_folders(base_folders), TrainConfig(encoders=tiny_names)).save(folder)
+    train(BaseSession(read_class_folders(base_folders), TrainConfig(encoders=tiny_names))).save(folder)
     return folder
 
 

@@ -2,14 +2,18 @@
 
 import io
 import random
+import zipfile
 
 from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
-from fscil_demo.model.checkpoint import BaseCheckpoint
-from fscil_demo.model.lrt_fast.settings import PARTS
-from fscil_demo.model.registry import method_for
+from fscil_demo import open_collection
+from fscil_demo.inputs.tree import open_tree
+from fscil_demo.model.loading import method_for
+from fscil_demo.model.registry import METHODS
+from trainer.recipe import recipe_of
 
+PAPERS = {name: recipe_of(name) for name in METHODS if recipe_of(name).settings}
 BASE_COLOURS = {
     "black": (30, 30, 30),
     "blue": (30, 30, 225),
@@ -59,16 +63,34 @@ def many_colours(number):
 
 
 def with_settings(method, **settings):
-    manifest = method.base.manifest
-    return method_for(
-        BaseCheckpoint(manifest.model_copy(update={"settings": manifest.settings | settings}), method.base.tensors)
-    )
+    return method_for(method.base.changed(settings=method.base.manifest.settings | settings))
 
 
 def without(method, part):
-    return with_settings(method, **dict.fromkeys(PARTS[part], 0.0))
+    return method.without([part])
 
 
 def run(command, *arguments):
     """Run a command. Anything that would be a traceback for a user fails the test."""
     return CliRunner().invoke(command, [str(argument) for argument in arguments], catch_exceptions=False)
+
+
+def read(path):
+    with open_collection(path) as collection:
+        return collection
+
+
+def read_class_folders(path):
+    return read(path).classes()
+
+
+def photo_files(folder):
+    with open_tree(folder) as tree:
+        return tree.photos
+
+
+def write_zip(path, files, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return path

@@ -10,9 +10,8 @@ import pytest
 from benchmarks.serving import serving
 from fscil_demo.cli import main as fscil
 from fscil_demo.storage.history import History
-from tests.helpers import run
+from tests.helpers import PAPERS, run
 from trainer.cli import main as trainer
-from trainer.config import PAPERS
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "assets" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -23,7 +22,7 @@ def blocks(page, language):
 
 
 @pytest.mark.weights
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/collections.md"])
 def test_the_python_example_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     (example,), variables = blocks(page, "python"), {}
@@ -39,6 +38,7 @@ def test_the_python_example_runs(page, monkeypatch):
     [
         ("guide.md", "zorblet-4.jpg: Zorblet"),
         ("presenting.md", "zorblet-4.jpg: none"),
+        ("collections.md", "Read 3 classes"),
         ("deployment.md", "Wrote space"),
     ],
 )

@@ -87,9 +87,9 @@ def test_a_zip_of_millions_of_entries_is_refused_before_they_are_listed(tmp_path
     script = """if True:
         import sys
         from fscil_demo import FscilError
-        from fscil_demo.inputs import zips
+        from fscil_demo.inputs.tree import open_tree
         try:
-            zips.open_zip(sys.argv[1]).__enter__()
+            open_tree(sys.argv[1]).__enter__()
         except FscilError as error:
             print(error)"""
 

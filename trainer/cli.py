@@ -1,30 +1,34 @@
 """The trainer's commands. They check their input before the slow work starts."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fscil_demo.cli.command import FOLDER, Commands
+from fscil_demo.cli.command import FOLDER, Commands, collection_options, note, open_labelled
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.collection.collection import Collection
 from fscil_demo.inputs.photos import load_photo
 from fscil_demo.model.manifest import LOCAL, EncoderNames, read_manifest
+from fscil_demo.model.registry import METHODS
 from fscil_demo.paths import writing
 from trainer.benchmark.plan import drawn_plan, listed_plan
-from trainer.config import METHOD_NAMES, PAPERS, PART_NAMES, PRESETS, TrainConfig
+from trainer.config import PRESETS, TrainConfig
 from trainer.data import datasets
-from trainer.data.folders import (
+from trainer.data.classes import (
     at_most,
-    read_class_folders,
     read_descriptions,
     read_text_map,
+    renamed,
     require_photos,
     without_copies,
 )
 from trainer.outputs import CHECKPOINT_FILE, prepare_model_folder
+from trainer.recipe import BaseSession, recipe_of
+from trainer.recipe import train as train_base
 
 if TYPE_CHECKING:
     from fscil_demo.model.checkpoint import BaseCheckpoint
@@ -32,12 +36,14 @@ if TYPE_CHECKING:
 FILE = click.Path(path_type=Path, dir_okay=False)
 POSITIVE = click.IntRange(min=1)
 _STANDARD_SHOTS = 5
+_PARTS = list(dict.fromkeys(part for entry in METHODS.values() for part in entry.parts))
+_METHOD_OPTIONS = {"preset", "vision", "without", "epochs", "changes", "domain"}  # that a recipe may or may not use
 _TRAINING_OPTIONS = (
-    click.option("--method", type=click.Choice(METHOD_NAMES), default=TrainConfig.method),
+    click.option("--method", type=click.Choice(list(METHODS)), default=TrainConfig.method),
     click.option("--preset", type=click.Choice(list(PRESETS)), default="default", help="Which encoders."),
     click.option("--clip", metavar="NAME", help="Another CLIP model, as open_clip's ARCHITECTURE/TAG."),
     click.option("--vision", metavar="NAME", multiple=True, help="Other timm image encoders, or 'none'."),
-    click.option("--without", type=click.Choice(PART_NAMES), multiple=True, help="Switch off a part of lrt-fast."),
+    click.option("--without", type=click.Choice(_PARTS), multiple=True, help="Switch off a part of the method."),
     click.option("--photos-per-class", type=click.IntRange(min=3), help="Use only N of each base class."),
     click.option("--epochs", type=click.IntRange(min=0), help="Of every stage.  [default: the method's own]"),
     click.option("--set", "changes", metavar="NAME=VALUE", multiple=True, help="Change a setting of lrt or svt-*."),
@@ -60,12 +66,14 @@ def main() -> None:
 @main.command()
 @click.argument("data", type=FOLDER)
 @click.option("--out", type=FOLDER, required=True, metavar="DIR", help="A new or empty folder for the model.")
+@collection_options
 @_training_options
 @click.option("--names", type=FILE, help="A JSON object that renames, merges or (with null) leaves out folders.")
 @click.option("--exclude", type=FOLDER, metavar="DIR", help="Leave out photos that have a copy in these class folders.")
 @click.option("--domain", type=FOLDER, metavar="DIR", multiple=True, help="More class folders for episodes.")
 def train(
     data: Path,
+    choices: dict[str, Any],
     out: Path,
     descriptions: Path | None,
     names: Path | None,
@@ -73,20 +81,21 @@ def train(
     domain: tuple[Path, ...],
     **options: Any,
 ) -> None:
-    """Turn DATA, a folder with one folder of photos for each class, into a base model."""
-    config, classes = _config(**options), read_class_folders(data, read_text_map(names))
+    """Turn DATA, a folder or archive of labelled photos, into a base model."""
+    config, classes = _config(**options), renamed(_read(data, choices, ["train", None]).classes(), read_text_map(names))
+    if len(classes) < 2:
+        raise FscilError(f"{data} needs two or more folders of photos, one for each class.")
     if exclude:
-        classes = without_copies(classes, read_class_folders(exclude))
-    described, domains = read_descriptions(descriptions, list(classes)), [read_class_folders(d) for d in domain]
+        classes = without_copies(classes, _read(exclude, {}).classes())
+    described, domains = read_descriptions(descriptions, list(classes)), [_read(d, {}).classes() for d in domain]
     prepare_model_folder(out, resumable=config.settings is not None)
-    from trainer.train import train as train_model
-
-    _save(train_model(classes, config, described, domains, out), out)
+    _save(train_base(BaseSession(classes, config, described, domains, out)), out)
 
 
 @main.command()
 @click.argument("dataset", type=click.Choice(list(datasets.BENCHMARKS)), default="folders")
 @click.option("--data", type=FOLDER, required=True, help="The data set's folder or archive.")
+@collection_options
 @_training_options
 @click.option("--model", type=FOLDER, metavar="DIR", help="Use this base model instead of training one.")
 @click.option("--out", type=FOLDER, metavar="DIR", help="Keep the trained base model here.")
@@ -105,6 +114,7 @@ def train(
 def benchmark(
     dataset: str,
     data: Path,
+    choices: dict[str, Any],
     descriptions: Path | None,
     model: Path | None,
     out: Path | None,
@@ -127,14 +137,16 @@ def benchmark(
         _refuse_beside("--splits", {"base_classes", "seeds"})
     config, standard = _config(fine_grained=dataset == "cub200", **options), datasets.BENCHMARKS[dataset]
     manifest = read_manifest(model) if model else None
-    if not shots and (name := manifest.method if manifest else config.method) in (
-        "means",
-        "bimc",
-        "svt-cec",
-        "svt-limit",
+    from fscil_demo.model.checkpoint import BaseCheckpoint
+    from fscil_demo.model.loading import method_class, method_for
+
+    if (
+        not shots
+        and (name := manifest.method if manifest else config.method) in METHODS
+        and method_class(name).needs_photos
     ):
         raise FscilError(f"The method {name} cannot learn from words alone. Use --shots 1 or more.")
-    loaded, ways = datasets.load(dataset, data, splits), ways or standard.ways
+    loaded, ways = datasets.load(dataset, data, splits, lambda path: _read(path, choices)), ways or standard.ways
     if manifest:
         loaded = datasets.spelt_as(loaded, manifest.classes)
     base_count = base_classes or standard.base_classes or max(2, round(0.6 * len(loaded.train)))
@@ -156,13 +168,10 @@ def benchmark(
     if out:
         prepare_model_folder(out, resumable=config.settings is not None)
 
-    from fscil_demo.model.checkpoint import BaseCheckpoint
-    from fscil_demo.model.registry import method_for
     from trainer.benchmark import report
     from trainer.benchmark.run import run_benchmark
-    from trainer.train import train as train_model
 
-    base = BaseCheckpoint.load(model) if model else train_model(plan.base, config, described, out=out)
+    base = BaseCheckpoint.load(model) if model else train_base(BaseSession(plan.base, config, described, out=out))
     if out:
         _save(base, out)
     method = method_for(base)
@@ -194,6 +203,12 @@ def benchmark(
         _write(scores_file, report.page("t-SNE of the scores", score_maps(method, plan, test, described)))
 
 
+def _read(path: Path, choices: dict[str, Any], splits: Sequence[str | None] | None = None) -> Collection:
+    collection = open_labelled(path, choices, splits)
+    note(collection.summary())
+    return collection
+
+
 def _write(file: Path, content: str) -> None:
     with writing(file, atomic=False):
         file.write_text(content, encoding="utf-8")
@@ -208,23 +223,18 @@ def _config(
     changes: tuple[str, ...],
     **rest: Any,
 ) -> TrainConfig:
-    paper = PAPERS.get(method)
-    unused = (
-        {"changes"}
-        if method == "lrt-fast"
-        else {"without", "domain", *(["preset"] if paper else ["epochs", "changes"])}
-    )
-    _refuse_beside(f"--method {method}", unused | {"lrt": {"vision"}}.get(method, set()))
-    usual = paper.encoders if paper else PRESETS[preset]
+    recipe = recipe_of(method)
+    _refuse_beside(f"--method {method}", _METHOD_OPTIONS - {*recipe.options})
+    usual = recipe.encoders or PRESETS[preset]
     others = tuple(_absolute(name) for name in vision if name != "none") if vision else usual.vision
-    if paper and len(others) != len(usual.vision):
+    if recipe.encoders and len(others) != len(usual.vision):
         raise click.UsageError(f"{method} trains one image encoder. Give --vision one of timm's transformers.")
     config = TrainConfig(method, EncoderNames(_absolute(clip or usual.clip), others), **rest)
-    if not paper:
+    if not recipe.settings:
         return config if epochs is None else replace(config, epochs=epochs)
-    stages = {name: epochs for name in paper.settings.model_fields if name in ("epochs", "episode_epochs")}
+    stages = {name: epochs for name in recipe.settings.model_fields if name in ("epochs", "episode_epochs")}
     changed = {name.strip().replace("-", "_"): value.strip() for name, _, value in (c.partition("=") for c in changes)}
-    return replace(config, settings=paper.settings.parse(({} if epochs is None else stages) | changed))
+    return replace(config, settings=recipe.settings.parse(({} if epochs is None else stages) | changed))
 
 
 def _absolute(encoder: str) -> str:

@@ -9,12 +9,12 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 
 from fscil_demo.errors import FscilError
 from fscil_demo.model.manifest import EncoderNames
+from fscil_demo.model.registry import DEFAULT_METHOD
 
 PRESETS = {
     "default": EncoderNames(),
     "accurate": EncoderNames(vision=("vit_base_patch14_dinov2.lvd142m", "vit_base_patch16_224.augreg_in21k")),
 }
-PART_NAMES = ("text", "fusion", "graph", "prompts", "descriptions")
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -103,36 +103,14 @@ class LimitSettings(SvtSettings, frozen=True):
 
 
 @dataclass(frozen=True)
-class Paper:
-    """A method that trains its encoder."""
-
-    settings: type[LoopSettings]
-    encoders: EncoderNames
-
-
-_SVT_ENCODERS = EncoderNames(vision=("swin_tiny_patch4_window7_224.ms_in1k",))
-PAPERS = {
-    "lrt": Paper(LrtSettings, EncoderNames("RN50-quickgelu/openai", ())),
-    "svt-cec": Paper(CecSettings, _SVT_ENCODERS),
-    "svt-limit": Paper(LimitSettings, _SVT_ENCODERS),
-}
-METHOD_NAMES = ("lrt-fast", *PAPERS, "means", "zero-shot", "bimc")
-
-
-@dataclass(frozen=True)
 class TrainConfig:
     """The settings of the base session."""
 
-    method: str = "lrt-fast"
+    method: str = DEFAULT_METHOD
     encoders: EncoderNames = PRESETS["default"]
     without: tuple[str, ...] = ()  # parts of lrt-fast to switch off
     photos_per_class: int | None = None
     epochs: int = 12  # lrt-fast's passes over its episodes; 0 keeps the starting settings
     seed: int = 0
     fine_grained: bool = False  # BiMC has other constants for CUB-200
-    settings: LoopSettings | None = None  # of a method in PAPERS
-
-    @property
-    def used_encoders(self) -> EncoderNames:
-        """Zero-shot and BiMC are defined on CLIP alone."""
-        return EncoderNames(self.encoders.clip, ()) if self.method in ("zero-shot", "bimc") else self.encoders
+    settings: LoopSettings | None = None  # of a method that trains its encoder

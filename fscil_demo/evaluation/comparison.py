@@ -12,6 +12,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.evaluation.protocol import SessionResult, aggregate, run_sessions
 from fscil_demo.evaluation.sampling import draw_shots, in_sessions
 from fscil_demo.inputs.names import count, name_key
+from fscil_demo.model.baselines import Means
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 
@@ -57,7 +58,7 @@ def run_comparison(
     """
     own = method.base.manifest.method + "".join(f", no {part}" for part in design.off)
     methods = {own: method.without(design.off)}
-    methods |= {name: other for name, other in (method.baselines() if design.baselines else {}).items() if name != own}
+    methods |= {name: other for name, other in (baselines(method) if design.baselines else {}).items() if name != own}
     every_shots = [design.shots, *(shots for shots in _FEWER_SHOTS if shots < design.shots)]
     runs: dict[str, dict[int, list[list[SessionResult]]]] = {name: defaultdict(list) for name in methods}
     done, total = 0, design.seeds * len(every_shots) * len(methods) * (1 + len(in_sessions(classes, design.ways)))
@@ -73,6 +74,11 @@ def run_comparison(
             results = {name: {str(n): aggregate(each) for n, each in by.items()} for name, by in runs.items()}
             confusion = _confusion(names, sum((run[-1].answers for run in runs[own][design.shots]), Counter()))
             yield done / total, {**asdict(design), "classes": names, "results": results, "confusion": confusion}
+
+
+def baselines(method: Method) -> dict[str, Method]:
+    """Return the methods to compare this one with, on the same base classes."""
+    return {"means": Means(method.base.changed(method="means")), **method.baselines()}
 
 
 def csv_rows(study: Mapping[str, Any]) -> Iterator[Sequence[object]]:

@@ -8,7 +8,8 @@ from fscil_demo.errors import FscilError
 from fscil_demo.evaluation.forgetting import naive_fine_tune
 from fscil_demo.inputs.names import clean_name
 from fscil_demo.model.method import Method, ProgressReport
-from fscil_demo.recognition.recognizer import Prediction, Recognizer, SupportSet
+from fscil_demo.recognition.prediction import Prediction
+from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 from fscil_demo.recognition.shots import Shot, features_of
 
 

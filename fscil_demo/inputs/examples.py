@@ -11,8 +11,8 @@ from typing import Any
 import httpx2
 
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.class_folders import open_class_folders
-from fscil_demo.inputs.photos import PhotoFile
+from fscil_demo.inputs.collection.reader import open_collection
+from fscil_demo.inputs.files import File
 from fscil_demo.paths import ASSETS, EXAMPLES, data_folder, writing
 
 PINNED_LIST = ASSETS / "real-objects.json"
@@ -26,11 +26,11 @@ class Example:
     """One class of a pack, with two photos or more."""
 
     name: str
-    photos: Sequence[PhotoFile]
+    photos: Sequence[File]
     description: str = ""
 
     @property
-    def demonstration(self) -> Sequence[PhotoFile]:
+    def demonstration(self) -> Sequence[File]:
         """A few photos to teach from, and last one to try."""
         return self.photos[: _SHOTS + 1]
 
@@ -87,8 +87,9 @@ def _fetch(client: httpx2.Client, address: str) -> bytes:
 def _load(folder: Path, title: str, descriptions: dict[str, str]) -> Pack:
     if not os.path.isdir(folder):
         raise FscilError(f"{folder} is not a folder. An example pack has one folder of photos for each class.")
-    with open_class_folders(folder) as classes:
-        examples = [Example(name, photos, descriptions.get(name, "")) for name, photos in classes.items()]
+    with open_collection(folder) as collection:
+        collection.check_teachable()
+        examples = [Example(name, photos, descriptions.get(name, "")) for name, photos in collection.classes().items()]
     if small := [one.name for one in examples if len(one.photos) < 2]:
         raise FscilError(f'"{small[0]}" in {folder} needs two photos or more: one to teach from, and one to try.')
     credit = folder / CREDIT_FILE

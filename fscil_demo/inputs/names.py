@@ -1,11 +1,10 @@
 """Names and descriptions as people type them."""
 
 import unicodedata
+from collections.abc import Sequence
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
-
-_FILE_CHARACTERS = 1000
 
 
 def clean_name(name: str, what: str = "name") -> str:
@@ -38,9 +37,10 @@ def check_class_count(classes: int) -> None:
         raise FscilError(f"At most {limits.TAUGHT_CLASSES:,} classes can be taught, and this would make {classes:,}.")
 
 
-def printable(file: str) -> str:
-    """Return a file's name, which may hold bytes that are not text, fit to be stored and shown."""
-    return "".join(character if character.isprintable() else "?" for character in file[-_FILE_CHARACTERS:])
+def listed(names: Sequence[str], most: int = 3) -> str:
+    """Return "a, b and c", or "a, b, c and 7 more"."""
+    *first, last = [*names[:most], f"{len(names) - most:,} more"] if len(names) > most else names or [""]
+    return f"{', '.join(first)} and {last}" if first else last
 
 
 def count(number: int, noun: str) -> str:

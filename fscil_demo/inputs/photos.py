@@ -1,11 +1,10 @@
 """The one place where bytes become a picture."""
 
-import functools
+import contextlib
 import io
 import os
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import cast
 
@@ -15,30 +14,17 @@ from PIL import Image, UnidentifiedImageError
 from fscil_demo import limits
 from fscil_demo.errors import FscilError, PhotoError
 from fscil_demo.inputs.budget import Budget
-from fscil_demo.inputs.pixels import DECODER_ERRORS, plain_rgb
+from fscil_demo.inputs.files import File
+from fscil_demo.inputs.pixels import DECODER_ERRORS, orientation, plain_rgb
 
-
-@dataclass(frozen=True)
-class PhotoFile:
-    """A photo that is read only when it is needed: a file, an upload, or a member of an archive."""
-
-    name: str
-    read: Callable[[], bytes]
-    size: int = 0  # in bytes
-
-    @classmethod
-    def on_disk(cls, path: str | os.PathLike[str], name: str = "") -> "PhotoFile":
-        """Return the file at this path, under its own name or another."""
-        size = Path(path).stat().st_size if os.path.isfile(path) else 0
-        return cls(name or Path(path).name, functools.partial(read_file, path), size)
-
-
-PhotoSource = str | os.PathLike[str] | bytes | Image.Image | PhotoFile
+PhotoSource = str | os.PathLike[str] | bytes | Image.Image | File
 Photos = PhotoSource | Iterable[PhotoSource] | None
 
 # Named one by one, since some of Pillow's other readers start outside programs.
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "GIF", "BMP")
-SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jfif mpo png webp avif heic heif hif tif tiff gif bmp".split())
+SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jpe jfif mpo png webp avif heic heif hif tif tiff gif bmp".split())
+# Not worth opening. Cameras' raw files would pass for a TIFF of their thumbnail.
+_NEVER_PHOTOS = {f".{s}" for s in "txt xml json csv zip mp4 mov avi npy pt dng cr2 nef arw".split()}
 
 # A little over the encoders' 224 pixels, so that a stored photo can serve another encoder.
 _SHORT_SIDE = 256
@@ -77,17 +63,23 @@ def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
         name: what an error calls a photo that has no file name.
     """
     if isinstance(source, str | os.PathLike):
-        source = PhotoFile.on_disk(source)
+        source = File.on_disk(source)
     elif isinstance(source, bytes):
-        source = PhotoFile(name, source.__bytes__)
-    elif not isinstance(source, PhotoFile | Image.Image):
+        source = File.in_memory(source, name)
+    elif not isinstance(source, File | Image.Image):
         raise FscilError(f"Cannot read {name}: give a path, bytes or a PIL image, not {type(source).__name__}.")
-    name = source.name if isinstance(source, PhotoFile) else name
-    try:
+    name = source.name if isinstance(source, File) else name
+    with _plain_errors(name):
         if isinstance(source, Image.Image):
             return plain_rgb(source, _scale(source))
         with _FILES.holding(source.size):
             return _decoded(source.read(), name)
+
+
+@contextlib.contextmanager
+def _plain_errors(name: str) -> Iterator[None]:
+    try:
+        yield
     except MemoryError:
         raise FscilError(f"Cannot read {name}: there is not enough memory. Use a smaller copy.") from None
     except Image.DecompressionBombError:
@@ -107,38 +99,22 @@ def photo_name(source: PhotoSource) -> str:
     return Path(source).name if isinstance(source, str | os.PathLike) else getattr(source, "name", "")
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
-    """Return a photo file's bytes; of a file over the limit, just enough for ``load_photo`` to refuse it."""
-    try:
-        with Path(path).open("rb") as file:
-            return file.read(limits.PHOTO_BYTES + 1)
-    except (OSError, ValueError) as error:
-        reason = getattr(error, "strerror", error)
-        raise FscilError(f"Cannot read {path}: {reason}. Give the path of a photo file.") from error
+def is_photo(file: File) -> bool:
+    """Say whether a file in a folder is a photo: by its extension or, if that says nothing, by its content."""
+    if (suffix := file.path.suffix.lower()) in SUFFIXES:
+        return True
+    if suffix in _NEVER_PHOTOS or not 0 < file.size <= limits.PHOTO_BYTES:
+        return False
+    with _FILES.holding(file.size), contextlib.suppress(FscilError, Image.DecompressionBombError, *DECODER_ERRORS):
+        return bool(Image.open(io.BytesIO(file.read()), formats=FORMATS))
+    return False
 
 
-def photo_files(folder: Path) -> list[Path]:
-    """Return the photos in a folder by name, without hidden files and other strays."""
-    try:
-        return sorted(p for p in folder.iterdir() if is_photo_name(p.name))
-    except OSError as error:
-        raise FscilError(f"Cannot read the folder {folder}: {error.strerror}.") from error
-
-
-def is_photo_name(name: str) -> bool:
-    """Say whether a file in a folder is meant as a photo."""
-    return name.lower().endswith(SUFFIXES) and not name.startswith(".")
-
-
-def is_stray(folder: str) -> bool:
-    """Say whether a folder is one that systems and archivers add."""
-    return folder.startswith((".", "__"))
-
-
-def is_stray_path(path: str) -> bool:
-    """Say whether a file came along with a dropped folder without being one of its photos."""
-    *folders, name = path.split("/")
-    return bool(folders) and (not is_photo_name(name) or any(map(is_stray, folders)))
+def stored_shape(file: File) -> tuple[tuple[int, int], int]:
+    """Return a photo's width and height as it is stored, and EXIF's number for how that is. It is not decoded."""
+    with _plain_errors(file.name), _FILES.holding(file.size):
+        image = Image.open(io.BytesIO(file.read()), formats=FORMATS)
+        return image.size, 1 if image.format == "TIFF" else orientation(image)  # Pillow gives a TIFF's upright size
 
 
 def check_stored(jpeg: bytes, name: str) -> bytes:

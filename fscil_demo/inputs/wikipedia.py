@@ -10,9 +10,9 @@ from urllib.parse import quote, unquote
 
 import httpx2
 
-from fscil_demo import __version__
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import clean_name
+from fscil_demo.version import __version__
 
 LICENCE = "CC BY-SA 4.0"
 EDITED = " (edited)"

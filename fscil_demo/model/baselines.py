@@ -9,7 +9,7 @@ from torch import Tensor
 
 from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.encoders.words import encode_names, encode_sentences
-from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, need_photos, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, no_progress
 
 BIMC_SETTINGS = {"alpha": 0.6, "beta": 0.65}
 _PLAIN_TEMPLATE = ("a photo of a {}.",)
@@ -28,11 +28,13 @@ class _NearestPrototype(Classifier):
 class Means(Method):
     """The nearest class mean, by cosine."""
 
+    needs_photos = True
+
     def learn(
         self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
     ) -> list[TaughtClass]:
         """There is nothing to learn beyond the features."""
-        need_photos(supports, "means")
+        self._require_photos(supports)
         return list(supports)
 
     def classifier(self, taught: Sequence[TaughtClass]) -> _NearestPrototype:
@@ -59,11 +61,13 @@ class ZeroShot(Method):
 class Bimc(Method):
     """BiMC, bi-level modality calibration, with its ensemble."""
 
+    needs_photos = True
+
     def learn(
         self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
     ) -> list[TaughtClass]:
         """Encode the names and descriptions."""
-        need_photos(supports, "bimc")
+        self._require_photos(supports)
         return [replace(one, learned=bimc_texts(self.text, one.name, one.description)) for one in supports]
 
     def classifier(self, taught: Sequence[TaughtClass]) -> "_BimcClassifier":

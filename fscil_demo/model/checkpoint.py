@@ -30,6 +30,10 @@ class BaseCheckpoint:
         """Tells base models apart, so that what one learned is never read by another."""
         return hashlib.sha256(self.manifest.model_dump_json().encode()).hexdigest()
 
+    def changed(self, tensors: Mapping[str, Tensor] | None = None, **manifest: object) -> "BaseCheckpoint":
+        """Return it with some tensors, and some fields of its manifest, replaced."""
+        return BaseCheckpoint(self.manifest.model_copy(update=manifest), {**self.tensors, **(tensors or {})})
+
     def probes_of(self, name: str) -> Tensor:
         """Return (photos, dim): the features of a base class's held-out photos."""
         return self.tensors["probes"][self.tensors["probe_classes"] == self.manifest.classes.index(name)].float()

@@ -85,7 +85,8 @@ class Method(ABC):
 
     # Whether a taught photo always gets its own name back. Off for methods that run as published.
     remembers_photos = False
-    switches: tuple[str, ...] = ()  # its parts that an experiment can turn off
+    needs_photos = False  # whether it cannot learn a class from words alone
+    switches: Mapping[str, str] = {}  # its parts that an experiment can turn off, each with its title
 
     def __init__(self, base: BaseCheckpoint) -> None:
         self.base = base
@@ -127,15 +128,13 @@ class Method(ABC):
         return self
 
     def baselines(self) -> dict[str, "Method"]:
-        """Return other methods on the same base classes. Each reads the first columns of this one's features."""
-        return {"means": self._as("means", {})}
+        """Return methods to compare with, besides class means. Each reads the first columns of this one's features."""
+        return {}
 
-    def _as(self, method: str, tensors: Mapping[str, Tensor], **changes: object) -> "Method":
-        """Return a method on this base model, with some of its tensors and of its manifest changed."""
-        from fscil_demo.model.registry import METHODS
-
-        manifest = self.base.manifest.model_copy(update={"method": method, **changes})
-        return METHODS[method](BaseCheckpoint(manifest, {**self.base.tensors, **tensors}))
+    def _require_photos(self, supports: Sequence[TaughtClass]) -> None:
+        if bare := [one.name for one in supports if not len(one.features)]:
+            method = self.base.manifest.method
+            raise UnlearnableError(f'The method {method} cannot learn "{bare[0]}" from words alone. Add a photo.')
 
     def _with_means(self, taught: Sequence[TaughtClass]) -> Tensor:
         """Return (classes, dim): each class's mean feature (LRT's Eq. 2), or zeros if it has no photos."""
@@ -146,10 +145,3 @@ class Method(ABC):
         """Return the encoder with the weights that the base model holds for it."""
         encoder.load_state_dict(self.base.part("encoder"))
         return ImageTower.of(encoder, self.base.part_digest("encoder"), size, spec, unit)
-
-
-def need_photos(supports: Sequence[TaughtClass], method: str) -> None:
-    """Refuse a class that has only words."""
-    for one in supports:
-        if not len(one.features):
-            raise UnlearnableError(f'The method {method} cannot learn "{one.name}" from words alone. Add a photo.')

@@ -1,48 +1,27 @@
-"""The methods by name."""
+"""The one list of methods. It names their code without importing it, so that ``--help`` needs no torch."""
 
-import os
-from pathlib import Path
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from fscil_demo.errors import FscilError
-from fscil_demo.inputs.names import name_key
-from fscil_demo.model.baselines import Bimc, Means, ZeroShot
-from fscil_demo.model.checkpoint import BaseCheckpoint
-from fscil_demo.model.lrt.method import Lrt
-from fscil_demo.model.lrt_fast.method import LrtFast
-from fscil_demo.model.method import Method
-from fscil_demo.model.svt.method import Svt
+from fscil_demo.model.lrt_fast.parts import PARTS
 
-METHODS: dict[str, type[Method]] = {
-    "lrt-fast": LrtFast,
-    "lrt": Lrt,
-    "svt-cec": Svt,
-    "svt-limit": Svt,
-    "means": Means,
-    "zero-shot": ZeroShot,
-    "bimc": Bimc,
+
+@dataclass(frozen=True)
+class Entry:
+    """Where a method's two halves are, each as ``module:name``."""
+
+    method: str  # its ``Method``, which the app runs
+    recipe: str  # its ``Recipe``, by which the trainer makes a base model; the app never opens it
+    parts: Collection[str] = ()  # that can be switched off
+
+
+DEFAULT_METHOD = "lrt-fast"
+METHODS = {
+    "lrt-fast": Entry("fscil_demo.model.lrt_fast.method:LrtFast", "trainer.lrt_fast.train:RECIPE", PARTS),
+    "lrt": Entry("fscil_demo.model.lrt.method:Lrt", "trainer.papers.train:LRT"),
+    "svt-cec": Entry("fscil_demo.model.svt.method:Svt", "trainer.papers.train:SVT_CEC"),
+    "svt-limit": Entry("fscil_demo.model.svt.method:Svt", "trainer.papers.train:SVT_LIMIT"),
+    "means": Entry("fscil_demo.model.baselines:Means", "trainer.baselines:MEANS"),
+    "zero-shot": Entry("fscil_demo.model.baselines:ZeroShot", "trainer.baselines:ZERO_SHOT"),
+    "bimc": Entry("fscil_demo.model.baselines:Bimc", "trainer.baselines:BIMC"),
 }
-
-
-def load_method(folder: Path) -> Method:
-    """Return the method of the base model in this folder."""
-    return method_for(BaseCheckpoint.load(Path(os.path.expanduser(folder))))
-
-
-def method_for(base: BaseCheckpoint) -> Method:
-    """Return the method that made this base model, holding it."""
-    name = base.manifest.method
-    if name not in METHODS:
-        raise FscilError(f"This base model needs the method {name!r}; this FSCIL Demo has {', '.join(METHODS)}.")
-    try:
-        method = METHODS[name](base)
-        probes, classes = base.tensors["probes"], base.manifest.classes
-        if base.tensors["probe_classes"].shape != probes.shape[:1]:
-            raise LookupError("a class for each held-out photo")
-        scores = method.classifier(()).score(probes[:1].float()).probabilities
-        if not scores.isfinite().all():
-            raise LookupError("usable numbers")
-        if not scores.shape[1] == len(classes) == len({name_key(name) for name in classes}):
-            raise LookupError("a name for each prototype")
-    except (LookupError, TypeError, ValueError, ArithmeticError, RuntimeError) as error:
-        raise FscilError(f"This base model lacks what {name} needs ({error}). Train it again.") from error
-    return method

@@ -7,7 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from fscil_demo.inputs.names import name_key
-from fscil_demo.recognition.recognizer import Prediction, Recognizer
+from fscil_demo.recognition.prediction import Prediction
+from fscil_demo.recognition.recognizer import Recognizer
 
 _NEAREST_PHOTOS = 3
 _LENDERS = 6

@@ -1,9 +1,7 @@
 """A base model plus taught classes, in memory."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -13,8 +11,6 @@ from fscil_demo.inputs.names import check_class_count, check_photo_count, clean_
 from fscil_demo.inputs.photos import Photos, as_list, load_photos
 from fscil_demo.model.encoders.towers import BATCH
 from fscil_demo.model.method import Classifier, Method, Progress, ProgressReport, TaughtClass, Verdict, no_progress
-from fscil_demo.model.registry import load_method, method_for
-from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.scorer import Scorer
 
@@ -34,18 +30,6 @@ class Recognizer:
     def __init__(self, method: Method, taught: Sequence[TaughtClass] = ()) -> None:
         self.method = method
         self._scorer = Scorer(method, tuple(taught))
-
-    @classmethod
-    def load(cls, path: str | os.PathLike[str] | None = None) -> "Recognizer":
-        """Open the embedded base model, the one in the folder ``path``, or the exported workspace in that file."""
-        place = EMBEDDED_MODEL if path is None else Path(os.path.expanduser(path))
-        if not os.path.isfile(place) and place.suffix.lower() != ".zip":
-            return cls(load_method(place))
-        from fscil_demo.storage.exports import read_export
-
-        export = read_export(place)
-        method = method_for(export.base) if export.base else load_method(EMBEDDED_MODEL)
-        return cls(method, export.taught_for(method))
 
     @property
     def classes(self) -> list[str]:

@@ -7,11 +7,12 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from fscil_demo.errors import FscilError
-from fscil_demo.inputs.names import printable
+from fscil_demo.errors import FscilError, printable
 from fscil_demo.inputs.photos import PhotoSource, load_photo, photo_name, to_jpeg
 from fscil_demo.model.encoders.towers import BATCH
 from fscil_demo.model.method import Method
+
+_FILE_CHARACTERS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Embedder:
             for number, source in enumerate(sources[start : start + BATCH], start + 1):
                 try:
                     photos.append(load_photo(source, f"photo {number}"))
-                    names.append(printable(photo_name(source)) or f"photo {number}")
+                    names.append(printable(photo_name(source)[-_FILE_CHARACTERS:]) or f"photo {number}")
                 except FscilError as error:
                     if problems is None:
                         raise

@@ -32,9 +32,10 @@ def check_resolves(file: Path, gradio_version: str) -> None:
     result = subprocess.run(command, input=added, capture_output=True, encoding="utf-8", errors="replace")
     if result.returncode:
         raise FscilError(
-            f"Cannot confirm that the Space would build, so nothing was uploaded.\n{result.stderr.strip()}\n"
+            "Cannot confirm that the Space would build, so nothing was uploaded.",
+            *result.stderr.strip().splitlines(),
             "The Space gets the versions that are installed here. If those conflict, install FSCIL Demo in a new "
-            "environment and deploy from there."
+            "environment and deploy from there.",
         )
 
 

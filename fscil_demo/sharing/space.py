@@ -112,8 +112,9 @@ class Space:
             api.upload_folder(repo_id=self.name, repo_type="space", folder_path=folder, delete_patterns=ours)
         except (HfHubHTTPError, LocalTokenNotFoundError, httpx2.HTTPError, OSError) as error:
             raise FscilError(
-                f"Cannot deploy {self.name}: {error}\nLog in with `hf auth login` and a token that may write. "
-                "A CPU Space needs a paid plan; a free account can use --hardware zerogpu."
+                *f"Cannot deploy {self.name}: {error}".splitlines(),
+                "Log in with `hf auth login` and a token that may write. "
+                "A CPU Space needs a paid plan; a free account can use --hardware zerogpu.",
             ) from error
         return str(url)
 

@@ -17,10 +17,12 @@ from safetensors import SafetensorError
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.collection.reader import EXPORT_CHECKSUMS, EXPORT_INDEX
+from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import check_stored
+from fscil_demo.inputs.tree import Tree, open_tree
 from fscil_demo.inputs.wikipedia import LICENCE, is_article_credit
-from fscil_demo.inputs.zips import Zip, open_zip
 from fscil_demo.model.checkpoint import TENSORS_FILE, BaseCheckpoint, pack
 from fscil_demo.model.manifest import MANIFEST_FILE, read_manifest
 from fscil_demo.model.method import Method, TaughtClass
@@ -29,7 +31,6 @@ from fscil_demo.storage.records import StoredClass
 from fscil_demo.storage.relearn import checked, relearn
 
 FORMAT_VERSION = 1
-_INDEX, _CHECKSUMS = "workspace.json", "checksums.json"
 _INDEX_BYTES = 2**28
 
 
@@ -78,7 +79,7 @@ class Export:
             for file, content in self._files():
                 archive.writestr(file, content)
                 checksums[file] = hashlib.sha256(content).hexdigest()
-            archive.writestr(_CHECKSUMS, json.dumps(checksums, indent=2))
+            archive.writestr(EXPORT_CHECKSUMS, json.dumps(checksums, indent=2))
 
     def _files(self) -> Iterator[tuple[str, bytes]]:
         taught = {name_key(one.name): one for one in self.taught}
@@ -87,7 +88,7 @@ class Export:
             for one in self.classes
         ]
         index = _Index(format_version=FORMAT_VERSION, name=self.name, model=self.model, classes=classes)
-        yield _INDEX, index.model_dump_json(indent=2).encode()
+        yield EXPORT_INDEX, index.model_dump_json(indent=2).encode()
         for number, stored in enumerate(self.classes):
             for position, photo in enumerate(stored.photos):
                 yield _photo_file(number, position), self.jpegs[photo]
@@ -98,40 +99,50 @@ class Export:
 
 
 def is_export(path: Path) -> bool:
-    """Say whether a file was written by ``Export.write``."""
-    with contextlib.suppress(FscilError), open_zip(path) as archive:
-        return _INDEX in archive.files
+    """Say whether a file or a folder holds what ``Export.write`` wrote."""
+    if os.path.isdir(path):
+        return any((folder / EXPORT_INDEX).is_file() for folder in (path, *path.glob("*/")))
+    with contextlib.suppress(FscilError), open_tree(path) as tree:
+        return bool(tree.named(EXPORT_INDEX))
     return False
 
 
-def read_export(path: str | os.PathLike[str], name: str = "", most_bytes: int | None = None) -> Export:
-    """Read and check a whole export. The arguments are those of ``open_zip``."""
-    with open_zip(path, name, most_bytes) as archive:
-        if _INDEX not in archive.files:
-            raise FscilError(f"{archive.name} is not an exported workspace. Give a file made by Export.")
-        try:
-            return _read(archive)
-        except (ValueError, LookupError, TypeError, RecursionError, SafetensorError) as error:
-            raise FscilError(f"{archive.name} is damaged or was altered. Export the workspace again.") from error
+def read_export(path: str | os.PathLike[str]) -> Export:
+    """Read and check a whole export: the zip, the folder that it unpacks to, or that folder zipped again."""
+    with open_tree(path) as tree:
+        return export_in(tree)
 
 
-def _read(archive: Zip) -> Export:
-    if (version := json.loads(archive.read(_INDEX, _INDEX_BYTES))["format_version"]) > FORMAT_VERSION:
+def export_in(tree: Tree) -> Export:
+    """Read and check the export that these files are."""
+    if len(found := tree.named(EXPORT_INDEX)) != 1:
+        problem = "holds several exported workspaces" if found else "is not an exported workspace"
+        raise FscilError(f"{tree.name} {problem}. Give one file made by Export.")
+    top = found[0].name[: -len(EXPORT_INDEX)]
+    files = {file.name.removeprefix(top): file for file in (*tree.photos, *tree.others) if file.name.startswith(top)}
+    try:
+        return _read(files, tree.name)
+    except (ValueError, LookupError, TypeError, RecursionError, SafetensorError) as error:
+        raise FscilError(f"{tree.name} is damaged or was altered. Export the workspace again.") from error
+
+
+def _read(files: Mapping[str, File], where: str) -> Export:
+    if (version := json.loads(files[EXPORT_INDEX].read(_INDEX_BYTES))["format_version"]) > FORMAT_VERSION:
         raise FscilError(
-            f"{archive.name} has format version {version}, and this FSCIL Demo reads up to {FORMAT_VERSION}. "
+            f"{where} has format version {version}, and this FSCIL Demo reads up to {FORMAT_VERSION}. "
             "Upgrade to open it."
         )
-    checksums = json.loads(archive.read(_CHECKSUMS, _INDEX_BYTES))
-    if {*checksums, _CHECKSUMS} != archive.files.keys():
+    checksums = json.loads(files[EXPORT_CHECKSUMS].read(_INDEX_BYTES))
+    if {*checksums, EXPORT_CHECKSUMS} != files.keys():
         raise ValueError("files were added or taken out")
 
     def verified(file: str) -> bytes:
-        content = archive.read(file, archive.files[file].file_size)
+        content = files[file].read(files[file].size)
         if hashlib.sha256(content).hexdigest() != checksums[file]:
             raise ValueError(file)
         return content
 
-    index, taught = _Index.model_validate_json(verified(_INDEX)), []
+    index, taught = _Index.model_validate_json(verified(EXPORT_INDEX)), []
     classes, jpegs = dict[str, StoredClass](), dict[str, bytes]()
     for number, one in enumerate(index.classes):
         photos = tuple(_photo_file(number, position) for position in range(len(one.sessions)))
@@ -148,7 +159,7 @@ def _read(archive: Zip) -> Export:
             taught.append(TaughtClass(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
     base = None
     if f"model/{MANIFEST_FILE}" in checksums:
-        base = BaseCheckpoint.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), archive.name)
+        base = BaseCheckpoint.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), where)
     return Export(index.name, list(classes.values()), jpegs, index.model, taught, base)
 
 

@@ -6,11 +6,12 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from fscil_demo.errors import FscilError
-from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name, name_key, printable
+from fscil_demo.errors import FscilError, printable
+from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import Photos, as_list
 from fscil_demo.model.method import Method, Progress, ProgressReport, UnlearnableError, no_progress
-from fscil_demo.recognition.recognizer import Prediction, Recognizer
+from fscil_demo.recognition.prediction import Prediction
+from fscil_demo.recognition.recognizer import Recognizer
 from fscil_demo.recognition.shots import Embedder, Enrollment, Shot
 from fscil_demo.storage import erasure
 from fscil_demo.storage.exports import Export

@@ -2,7 +2,8 @@
 
 import time
 
-from fscil_demo.inputs.names import clean_name, name_key
+from fscil_demo.errors import FscilError
+from fscil_demo.inputs.names import clean_name, listed, name_key
 from fscil_demo.storage.history import History
 
 DEFAULT = "default"
@@ -35,6 +36,12 @@ class WorkspaceList:
     def current(self) -> str:
         """Return the workspace that was chosen last."""
         return self.names()[0]
+
+    def existing(self, name: str) -> str:
+        """Return the name, or refuse one that no workspace has: it is most likely mistyped."""
+        if (name := workspace_name(name)) not in (names := self.names()):
+            raise FscilError(f'There is no workspace "{name}". The workspaces are: {listed(names, 10)}.')
+        return name
 
     def choose(self, name: str) -> None:
         """Make a workspace the current one. A new name makes a new workspace."""

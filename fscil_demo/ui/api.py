@@ -8,16 +8,19 @@ import gradio as gr
 from gradio import FileData
 
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.collection.labels import Choices
+from fscil_demo.inputs.collection.reader import read_collection
 from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name
 from fscil_demo.recognition.shots import Enrollment, Shot, features_of
 from fscil_demo.ui.call import Services
+from fscil_demo.ui.server.transfers import open_uploads
 from fscil_demo.ui.server.visitors import Visit
 
 _SHORTEST_KEY = 16
 
 
 def add_endpoints(services: Services, owner_workspace: str | None) -> None:
-    """Add ``enroll``, ``predict``, ``classes`` and ``remove`` to the app being built."""
+    """Add the endpoints to the app being built."""
 
     @contextlib.contextmanager
     def visiting(request: gr.Request, workspace: str, key: str) -> Iterator[Visit]:
@@ -33,7 +36,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
         files = [] if photos is None else [photos] if isinstance(photos, dict) else photos
         with services.transfers.receiving(files, visit.place, keep=True) as uploads:
             visit.reading(len(uploads))
-            return list(services.embedder.shots([upload.photo for upload in uploads]))
+            return list(services.embedder.shots([upload.file for upload in uploads]))
 
     def enroll(
         request: gr.Request,
@@ -55,11 +58,34 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
             event = visit.workspace.teach([Enrollment(name, read(visit, photos), description)])
             return {"name": event.name, "photos": event.photos, "base_accuracy": event.base_accuracy}
 
+    def enroll_many(
+        request: gr.Request, collection: FileData, choices: dict | None = None, workspace: str = "", key: str = ""
+    ) -> dict[str, Any]:
+        """Teach every class in an archive of class folders, or of photos with their labels."""
+        with visiting(request, workspace, key) as visit:
+            chosen = Choices.parse(choices or {})
+            with (
+                services.transfers.receiving([collection], visit.place, keep=True) as uploads,
+                open_uploads(uploads, visit.most_unpacked, chosen.encoding) as tree,
+            ):
+                found = read_collection(tree, chosen)
+                found.check_teachable()
+                visit.storing(len(found.photos))
+                visit.reading(len(found.photos))
+                taught = [Enrollment(name, [*services.embedder.shots(each)]) for name, each in found.classes().items()]
+            return {
+                "classes": {one.name: len(one.shots) for one in taught},
+                "notes": found.notes() + str(found.alternative or "").splitlines(),
+                "base_accuracy": visit.workspace.teach(taught).base_accuracy,
+            }
+
     def predict(
         request: gr.Request, photos: list[FileData], workspace: str = "", key: str = ""
     ) -> list[dict[str, Any]]:
         """Return file, label, scores and known for each photo. A label of null means "none of these"."""
         with visiting(request, workspace, key) as visit:
+            if workspace:
+                visit.workspaces.existing(workspace)
             shots = read(visit, photos)
             answers = visit.workspace.recognizer().predict_features(features_of(shots, services.method))
             visit.record(shots, answers)
@@ -80,3 +106,4 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
     gr.api(enroll, api_name="enroll", concurrency_id="learning", concurrency_limit=4)
     for endpoint in (predict, classes, remove):
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=8)
+    gr.api(enroll_many, api_name="enroll_many", concurrency_limit=2)

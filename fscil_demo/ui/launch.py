@@ -17,7 +17,7 @@ from starlette.routing import Route
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.examples import load_packs
-from fscil_demo.model.registry import load_method
+from fscil_demo.model.loading import load_method
 from fscil_demo.paths import cache_folder
 from fscil_demo.recognition.recognizer import Recognizer
 from fscil_demo.storage.exports import read_export
@@ -86,7 +86,7 @@ def run(
                     Route("/gradio_api/upload", transfers.upload, methods=["POST"]),
                     Route("/download/{secret}", transfers.download),
                 ],
-                "middleware": [Middleware(RequestGuard, transfers, public)],
+                "middleware": [Middleware(RequestGuard, transfers, public, app.get_api_info()["named_endpoints"])],
             },
             footer_links=[],
             ssr_mode=False,
@@ -97,7 +97,7 @@ def run(
         raise FscilError(f"Cannot listen on {host}, port {port or 7860}. Choose another with --port.") from error
     at_first = (
         lambda: Recognizer(method).enroll("warm-up", packs[-1].examples[0].photos[:2]),
-        services.prototype_map.projection.start,  # second, so that its memory does not come on top of the peak of loading
+        services.prototype_map.projection.start,  # second, so that it does not add to the peak of loading
     )
     threading.Thread(target=keep_house, args=[at_first, (transfers.tidy, visitors.tidy)], daemon=True).start()
     app.block_thread()

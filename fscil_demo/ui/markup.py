@@ -9,7 +9,7 @@ from fscil_demo.inputs.photos import load_photo, thumbnail, to_jpeg
 from fscil_demo.inputs.wikipedia import EDITED, LICENCE
 from fscil_demo.model.method import ProgressReport
 from fscil_demo.recognition.explain import Lenders
-from fscil_demo.recognition.recognizer import Prediction
+from fscil_demo.recognition.prediction import Prediction
 
 TOP_CLASSES = 4
 THUMBNAIL = 112

@@ -3,9 +3,8 @@
 import contextvars
 import functools
 import inspect
-import itertools
 import queue
-from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,8 +13,8 @@ import gradio as gr
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.class_folders import group_by_folder, open_class_folders
-from fscil_demo.inputs.photos import PhotoSource, is_photo_name, is_stray_path
+from fscil_demo.inputs.photos import PhotoSource
+from fscil_demo.inputs.tree import Tree
 from fscil_demo.model.method import Progress, ProgressReport
 from fscil_demo.recognition.shots import Shot
 from fscil_demo.storage.workspace import Workspace
@@ -42,9 +41,9 @@ class Screen:
         self.workspace = gr.Textbox(visible=False)
         self._tab = gr.State(TabState())
         with gr.Row(elem_id="top"):
-            title = "<h1>Teach it something new</h1>"
-            pitch = "<p>A few photos or a few words, and it knows one more thing. It forgets nothing.</p>"
-            widgets.panel("title", value=title + pitch, scale=3)
+            pitch = "A few photos or a few words, and it knows one more thing. It forgets nothing."
+            with gr.Column(scale=3, elem_id="title"):
+                gr.Markdown(f"# Teach it something new\n{pitch}")
             self.figures = widgets.panel("figures", value=markup.hint("Opening your classes…"), scale=2)
         self.download = widgets.downloader()
         self.header_outputs = [self.figures, self.workspace]
@@ -122,27 +121,15 @@ class Screen:
     ) -> Generator[Updates, None, tuple[list[Shot], str]]:
         """Embed the photos that came with the call. Returns those that could be read, and a notice of the rest."""
         with self.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
-            photos, problems = [upload.photo for upload in uploads if not is_stray_path(upload.name)], list[str]()
+            # A file that was picked by itself is meant as a photo. In a dropped folder, not all are.
+            picked, problems = [upload.file for upload in uploads if "/" not in upload.name], list[str]()
+            folders = Tree("", [upload.file for upload in uploads if "/" in upload.name])
+            folders.skip_others()
+            photos = picked + folders.photos
             if most is not None and len(photos) > most:
                 raise FscilError(f"A class may have {limits.PHOTOS_PER_CLASS} photos. Choose fewer.")
             shots = yield from self.read(call, photos, status, problems)
-        return shots, markup.notices("problem", problems)
-
-    def read_classes(
-        self, call: Call, classes: Mapping[str, Sequence[PhotoSource]], status: gr.HTML
-    ) -> Generator[Updates, None, dict[str, list[Shot]]]:
-        """Embed the photos of many classes."""
-        shots = iter((yield from self.read(call, [p for photos in classes.values() for p in photos], status)))
-        return {name: list(itertools.islice(shots, len(photos))) for name, photos in classes.items()}
-
-    def read_class_folders(self, call: Call, status: gr.HTML) -> Generator[Updates, None, dict[str, list[Shot]]]:
-        """Embed the zip or the folder that came with the call."""
-        with self.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
-            if len(uploads) == 1 and not is_photo_name(uploads[0].name):
-                with open_class_folders(uploads[0].path, uploads[0].name, call.visit.most_unpacked) as classes:
-                    return (yield from self.read_classes(call, classes, status))
-            classes = group_by_folder({upload.name: upload.photo for upload in uploads}, "What you dropped")
-            return (yield from self.read_classes(call, classes, status))
+        return shots, markup.notices("problem", problems) + markup.notices("warning", folders.skipped.lines())
 
 
 def reported(

@@ -19,6 +19,15 @@ class Form:
     article: Article | None = None
 
 
+@dataclass(frozen=True)
+class Question:
+    """Dropped files, what the visitor has said about them, and the choice that is still open."""
+
+    files: object
+    answers: dict[str, str] = field(default_factory=dict)
+    option: str = ""
+
+
 @dataclass
 class TabState:
     """Handlers change this in place, so that a slow one sees what quicker ones did meanwhile."""
@@ -34,6 +43,7 @@ class TabState:
     last_deletion: int | None = None  # the last deleting step that the page was drawn after
     live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
     focus: int = 0  # the lineage of the class that the map and the graph explain
+    questions: dict[str, Question] = field(default_factory=dict)  # by the drop zone that asks
     uploaded: list[SupportSet] = field(default_factory=list)  # classes for an experiment
     running: bool = False  # its experiment goes on for as long as this is true
     study: int | None = None  # the experiment whose results are shown

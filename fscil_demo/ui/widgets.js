@@ -32,13 +32,16 @@ window.fscil = (() => {
     button.ariaDisabled = true; // two quick taps or key presses are no answer to the question
     setTimeout(() => { button.ariaDisabled = null; }, READING_MS);
     // By then Gradio may have reused the element for another button.
-    setTimeout(() => { if (button.classList.replace("armed", "chip")) button.textContent = label; }, ARMED_MS);
+    button.disarm = () => { if (button.classList.replace("armed", "chip")) button.textContent = label; };
+    clearTimeout(button.timer);
+    button.timer = setTimeout(button.disarm, ARMED_MS);
   }
 
   function buttons(element, actions) {
     const press = (button) => {
       if (button.ariaDisabled) return;
       if (button.dataset.sure && !button.classList.contains("armed")) return arm(button);
+      button.disarm?.();
       const text = button.closest(".field")?.querySelector("input").value;
       actions[button.dataset.do]({ arg: button.dataset.arg, text });
     };

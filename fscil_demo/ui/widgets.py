@@ -5,9 +5,11 @@ from typing import Any
 
 import gradio as gr
 
+from fscil_demo.inputs import archives
 from fscil_demo.inputs.photos import SUFFIXES
 
-PHOTO_TYPES = ",".join(("image/*", *SUFFIXES))
+PHOTO_TYPES = ",".join(("image/*", *SUFFIXES, ".jpg_large"))
+ARCHIVE_TYPES = ",".join(archives.SUFFIXES)
 
 
 class WidgetEvent(gr.EventData):
@@ -68,4 +70,4 @@ def downloader() -> gr.HTML:
 
 def heading(title: str) -> None:
     """Add a card's title."""
-    panel(None, value=f"<h2>{title}</h2>")
+    gr.Markdown(f"## {title}")

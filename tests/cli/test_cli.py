@@ -57,7 +57,7 @@ def test_an_import_becomes_the_current_workspace_and_overwrites_nothing(fscil, f
 
     assert fscil("predict", files[3], "--json").stdout == before
     assert "has classes already" in fscil("import", tmp_path / "mine.zip", "--workspace", "default").stderr
-    assert "has no classes" in fscil("export", tmp_path / "mine.zip", "--workspace", "defualt").stderr
+    assert "no workspace" in fscil("export", tmp_path / "mine.zip", "--workspace", "defualt").stderr
     assert "No base model" in run(main, "predict", files[3], "--model", tmp_path / "mine.zip").stderr
     assert "not an export" in fscil("export", files[0]).stderr
     assert fscil("workspaces", "Default").stdout.splitlines() == ["default", "default 2"]
@@ -75,6 +75,36 @@ def test_class_folders_are_taught_in_one_step_or_not_at_all(fscil, tmp_path):
         "Taught 2 classes from 6"
     )
     assert "my cat\ttaught from 3 photos" in fscil("classes").stdout
+
+
+def test_a_collection_s_result_names_its_classes_its_skips_and_the_other_choice(fscil, tmp_path):
+    folder = write_class_folders(tmp_path / "shop", {"fruit/lemon": YELLOW, "fruit/lime": CYAN, "tea": CYAN}, photos=2)
+    (folder / "notes.txt").touch()
+
+    shown, taught = fscil("enroll-many", folder, "--dry-run"), fscil("enroll-many", folder, "--level", 2)
+
+    assert shown.stdout == "Read 2 classes from the folders' names: fruit (4) and tea (2).\n"
+    assert "Skipped notes.txt: not a photo." in shown.stderr
+    assert "--level 2: 3 classes (lemon, lime and tea)" in shown.stderr
+    assert "lemon (2), lime (2) and tea (2)" in taught.stdout
+    assert len(History().events("default")) == 1
+
+
+def test_a_folder_has_the_same_photos_for_every_command(fscil, tmp_path):
+    write_class_folders(tmp_path / "set", {"Rex": YELLOW, "Rex/more": YELLOW, "Tom": CYAN}, photos=3)
+
+    assert "Rex (6)" in fscil("enroll-many", tmp_path / "set", "--dry-run").stdout
+    assert "from 6 photos" in fscil("enroll", "Rex", tmp_path / "set" / "Rex").stdout
+    assert len(fscil("predict", tmp_path / "set" / "Rex").stdout.splitlines()) == 6
+
+
+def test_a_file_s_name_cannot_steer_the_terminal_or_start_a_line(fscil, files):
+    good, bad = files[0].rename(files[0].with_name("a\x1b[2J\nb.png")), files[0].with_name("c\x1b]0;x\x07\n.png")
+    bad.write_text("junk")
+
+    for text in (fscil("predict", good).stdout, fscil("predict", bad).stderr, fscil("history").stdout):
+        assert text.removesuffix("\n").isprintable()
+        assert ".png" in text
 
 
 def test_json_has_a_line_for_each_photo_of_a_folder(fscil, files):
@@ -106,6 +136,7 @@ def test_a_description_from_wikipedia_is_stored_with_its_credit(fscil):
         (["enroll", "Rex", "{photo}", "--wikipedia", "Hang up"], "Cannot reach Wikipedia"),
         (["enroll", "Rex", "--wikipedia", "A", "--description", "B"], "not both"),
         (["predict", "{photo}", __file__], "test_cli.py: it is not a photo"),
+        (["predict", "{photo}", "--workspace", "defualt"], 'no workspace "defualt". The workspaces are: default'),
         (["remove", "Rex"], 'No class is named "Rex"'),
         (["classes", "--workspace", ""], "workspace name is empty"),
     ],

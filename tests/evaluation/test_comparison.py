@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from fscil_demo import FscilError
-from fscil_demo.evaluation.comparison import Design, run_comparison
+from fscil_demo.evaluation.comparison import Design, baselines, run_comparison
 from fscil_demo.model.encoders.towers import ImageTower
 from fscil_demo.recognition import advice, explain
 from fscil_demo.recognition.recognizer import SupportSet
@@ -30,7 +30,7 @@ def test_ten_classes_and_five_seeds_embed_each_photo_once(method, monkeypatch):
 
 def test_classes_that_cannot_be_told_apart_are_confused_and_a_distinct_one_is_not(method):
     same, distinct = method.embed([photo(YELLOW)] * 3), method.embed([photo(CYAN)] * 3)
-    means = method.baselines()["means"]
+    means = baselines(method)["means"]
 
     study = final(
         means,

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw
 
 from fscil_demo import FscilError, limits
-from fscil_demo.inputs.photos import load_photo, photo_files, to_jpeg
+from fscil_demo.inputs.photos import load_photo, to_jpeg
 from fscil_demo.model.encoders.towers import to_pixels
-from tests.helpers import encoded
+from tests.helpers import encoded, photo_files
 
 
 def corners():

@@ -1,4 +1,4 @@
-"""Exports, class folders and zips, as people make them and as accidents leave them."""
+"""Exports, archives and other files, as accidents leave them."""
 
 import contextlib
 import hashlib
@@ -15,24 +15,17 @@ import zipfile
 import pytest
 from PIL import Image
 
-from fscil_demo import FscilError, Recognizer, limits
-from fscil_demo.inputs.class_folders import open_class_folders
+from fscil_demo import FscilError, Recognizer, limits, open_collection
+from fscil_demo.inputs.files import File
 from fscil_demo.inputs.photos import load_photos
 from fscil_demo.storage.exports import read_export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
 from fscil_demo.storage.workspace_list import WorkspaceList
-from tests.helpers import CYAN, YELLOW, encoded, photo, photos, with_settings
+from tests.helpers import CYAN, YELLOW, encoded, photo, photos, read, with_settings, write_zip
 from trainer.benchmark.plan import listed_plan
 
 QUERIES, PNG = [photo(YELLOW, 9), photo(CYAN, 9)], encoded(photo(YELLOW))
-
-
-def write_zip(path, files, compression=zipfile.ZIP_DEFLATED):
-    with zipfile.ZipFile(path, "w", compression) as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return path
 
 
 def read_zip(path):
@@ -95,42 +88,16 @@ def test_an_altered_export_is_refused(exported, change, message):
         Recognizer.load(write_zip(exported, change(read_zip(exported))))
 
 
-@pytest.mark.parametrize(
-    ("names", "expected"),
-    [
-        (["Rex/1.png", "Rex/2.PNG", "my_cat/猫.png"], {"Rex": 2, "my cat": 1}),
-        (
-            ["a/b/Rex/1.png", "a/b/Fido/1.png", "__MACOSX/a/b/Rex/._1.png", "a/.DS_Store", "a/b/Rex/Thumbs.db"],
-            {"Fido": 1, "Rex": 1},
-        ),
-        (["Rex/2023/1.png", "Rex/2024/1.png", "Fido/2023/1.png", "Fido/1.png", "notes.txt"], {"Fido": 2, "Rex": 2}),
-        (["train/Rex/1.png", "test/rex/1.png", "train/Fido/1.png"], {"rex": 2, "Fido": 1}),
-        (["pets\\Rex\\1.png", "pets\\Fido\\1.png"], {"Fido": 1, "Rex": 1}),
-        (["Rex/1.png", "Rex/2.png"], {"Rex": 2}),
-        (["Rex/1.png", "cover.png"], "cover.png in set.zip is in no class"),
-        (["pets/Rex/1.png", "pets/Fido/1.png", "pets/cover.png"], "pets/cover.png in set.zip is in no class"),
-        (["train/cat/1.png", "train/dog/1.png", "test/1.png"], "test/1.png in set.zip is in no class"),
-        (["train/1.png", "plane/1.png"], {"plane": 1, "train": 1}),
-        (["notes.txt"], "has no photos"),
-    ],
-)
-def test_zips_as_people_make_them(tmp_path, names, expected):
-    path = write_zip(tmp_path / "set.zip", dict.fromkeys(names, PNG))
-    refusal = pytest.raises(FscilError, match=expected) if isinstance(expected, str) else contextlib.nullcontext()
+@pytest.mark.parametrize("again", [False, True])
+def test_an_export_opens_unpacked_and_zipped_again_in_a_folder(workspace, exported, tmp_path, again):
+    shutil.unpack_archive(exported, folder := tmp_path / "default")
+    (folder / ".DS_Store").write_text("junk")
+    wrapped = {f"default/{name}": content for name, content in read_zip(exported).items()}
+    path = write_zip(exported, wrapped | {"__MACOSX/default/._workspace.json": b"junk"}) if again else folder
 
-    with refusal, open_class_folders(path) as classes:
-        assert {name: len(load_photos(files)) for name, files in classes.items()} == expected
-
-
-def test_macos_s_unmarked_utf_8_names_are_read_and_another_code_page_is_named(tmp_path):
-    content = write_zip(tmp_path / "set.zip", {"CafXX/1.png": PNG}).read_bytes()
-
-    (tmp_path / "set.zip").write_bytes(content.replace(b"CafXX", "Café".encode()))
-    with open_class_folders(tmp_path / "set.zip") as classes:
-        assert list(classes) == ["Café"]
-    (tmp_path / "set.zip").write_bytes(content.replace(b"CafXX", "Cafés".encode("cp850")))
-    with pytest.raises(FscilError, match="not in UTF-8"), open_class_folders(tmp_path / "set.zip"):
-        pass
+    assert Recognizer.load(path).predict(QUERIES) == workspace.recognizer().predict(QUERIES)
+    with pytest.raises(FscilError, match="Open it with Import"):
+        read(path)
 
 
 def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_processor_time(tmp_path):
@@ -145,11 +112,14 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_processor_time(
     script = """if True:
         import pathlib, sys
         from fscil_demo import FscilError
-        from fscil_demo.inputs import class_folders
         from fscil_demo.inputs import photos
+        from fscil_demo.inputs.collection.reader import open_collection
         for path in sorted(pathlib.Path(sys.argv[1]).iterdir()):
             try:
-                class_folders.open_class_folders(path).__enter__() if path.suffix == ".zip" else photos.load_photo(path)
+                if path.suffix == ".zip":
+                    with open_collection(path) as collection:
+                        collection.check_teachable()
+                photos.load_photo(path)
             except FscilError as error:
                 print(error)"""
 
@@ -234,14 +204,14 @@ def test_fuzzed_zips_raise_only_fscil_error(tmp_path):
 
     def attempt(rng):
         (tmp_path / "set.zip").write_bytes(mutated(content, rng))
-        with open_class_folders(tmp_path / "set.zip") as classes:
-            load_photos([file for files in classes.values() for file in files])
+        with open_collection(tmp_path / "set.zip") as collection:
+            load_photos([photo.file for photo in collection.photos])
 
     assert refusals(1000, attempt) > 300
 
 
 def test_fuzzed_split_lists_raise_only_fscil_error(tmp_path):
-    train = {name: [tmp_path / name / f"{name}{n}.png" for n in range(3)] for name in "abc"}
+    train = {name: [File.in_memory(b"", f"{name}/{name}{n}.png") for n in range(3)] for name in "abc"}
     lists = {"session_1.txt": b"a/a0.png\na/a1.png\nb\\b0.png\r\n", "session_2.txt": b"c/c0.png\nc1.png\n"}
 
     def attempt(rng):

@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from fscil_demo.model.manifest import EncoderNames
-from trainer.config import PAPERS, TrainConfig
+from tests.helpers import PAPERS
+from trainer.config import TrainConfig
 from trainer.papers.loop import Loop, start_accelerator
 from trainer.papers.pictures import Pictures
 from trainer.papers.train import build_learner
@@ -14,10 +15,12 @@ from trainer.papers.train import build_learner
 
 def main(clip, vision, file, **changes):
     pixels = np.random.default_rng(0).integers(0, 256, (150, 32, 32, 3), np.uint8)
-    pictures, accelerator, found = Pictures(pixels, torch.arange(150).split(25), 1), start_accelerator("fp32"), {}
+    pictures, accelerator, found = Pictures(pixels, torch.arange(150).split(25), 1), start_accelerator(), {}
     for method, paper in PAPERS.items():
         torch.manual_seed(0)
-        config = TrainConfig(method, EncoderNames(clip, (vision,)), settings=paper.settings(**changes))
+        config = TrainConfig(
+            method, EncoderNames(clip, (vision,)), settings=paper.settings(precision="fp32", **changes)
+        )
         learner = build_learner(pictures, list("abcdef"), ["", "A thing."] * 3, config)
         # As if the second GPU computed other class means than the first.
         learner.class_means = lambda means=learner.class_means: means() + accelerator.process_index

@@ -7,8 +7,12 @@ import pytest
 import torch
 
 from fscil_demo import FscilError, Recognizer
+from fscil_demo.inputs.files import File
 from fscil_demo.model.encoders.towers import ImageTower, load_towers
-from fscil_demo.model.lrt_fast.settings import PARTS, Settings
+from fscil_demo.model.loading import method_class
+from fscil_demo.model.lrt_fast.parts import PARTS
+from fscil_demo.model.lrt_fast.settings import Settings
+from fscil_demo.model.method import Method
 from fscil_demo.model.registry import METHODS
 from tests.helpers import (
     BASE_COLOURS,
@@ -16,16 +20,16 @@ from tests.helpers import (
     many_colours,
     photo,
     photos,
+    read_class_folders,
     run,
     with_settings,
     write_class_folders,
     write_photos,
 )
 from trainer.cli import main
-from trainer.config import METHOD_NAMES, PART_NAMES
 from trainer.data.features import FeatureCache
-from trainer.data.folders import read_class_folders
 from trainer.data.statistics import gather
+from trainer.recipe import Recipe, recipe_of
 
 
 @pytest.fixture
@@ -38,8 +42,10 @@ def train(tiny_options, tmp_path):
     return lambda data, *options: run(main, "train", data, "--out", tmp_path / "out", *tiny_options, *options)
 
 
-def test_the_command_offers_every_method_and_part():
-    assert (set(METHOD_NAMES), set(PART_NAMES)) == (set(METHODS), set(PARTS))
+@pytest.mark.parametrize("name", METHODS)
+def test_each_registered_method_has_a_class_and_a_recipe(name):
+    assert issubclass(method_class(name), Method)
+    assert isinstance(recipe_of(name), Recipe)
 
 
 @pytest.mark.parametrize("name", ["lrt-fast", "means", "bimc"])
@@ -84,7 +90,7 @@ def test_statistics_match_numpy_and_leave_the_probes_out(base_folders, tiny_name
 
 
 def test_a_stopped_run_resumes_where_it_was(tiny_names, tmp_path, monkeypatch):
-    files, embedded = write_photos(tmp_path, (9, 99, 199), 40), []
+    files, embedded = [File.on_disk(path) for path in write_photos(tmp_path, (9, 99, 199), 40)], []
     cache, call = FeatureCache(load_towers(tiny_names)[:1]), ImageTower.__call__
 
     def stop_once(tower, pixels):
@@ -115,6 +121,29 @@ def test_folders_are_renamed_merged_left_out_and_excluded(train, data, tmp_path)
     assert base.manifest.training_photos + len(base.tensors["probes"]) == 10 + 30 + 15
 
 
+def test_the_trainer_reads_as_the_app_does_and_never_trains_on_a_test_split(train, tmp_path):
+    for split, start in (("train", 0), ("valid", 10), ("test", 20)):
+        write_class_folders(tmp_path / "set" / split, BASE_COLOURS, photos=3, start=start)
+    write_photos(tmp_path / "set" / "train" / "red" / "more", BASE_COLOURS["red"], 5, start=30)
+
+    result = train(shutil.make_archive(tmp_path / "set", "zip", tmp_path, "set"))
+
+    assert "green (3), red (8) and white (3)" in result.stderr
+    assert "and 12 more: in the test split" in result.stderr
+    base = Recognizer.load(tmp_path / "out").method.base
+    assert base.manifest.training_photos + len(base.tensors["probes"]) == 20
+
+
+def test_a_misspelt_class_in_the_descriptions_is_refused_and_another_class_is_named(train, data, tmp_path):
+    file = tmp_path / "words.json"
+    file.write_text(json.dumps({"red": "Warm.", "gren": "Calm."}))
+    assert 'describes "gren", which is no class, and not "green"' in train(data, "--descriptions", file).stderr
+
+    file.write_text(json.dumps({"red": "Warm.", "zebra": "Striped."}))
+    result = train(data, "--descriptions", file)
+    assert (result.exit_code, "no class here: zebra" in result.stderr) == (0, True)
+
+
 def test_a_corrupt_photo_is_named_and_skipped(train, data):
     (data / "red" / "broken.jpg").write_bytes(b"junk")
 
@@ -129,7 +158,7 @@ def test_bad_requests_are_refused_before_any_work(train, data, tmp_path):
     write_photos(data / "rare", YELLOW, 2)
     refusals = {
         '"rare" has 2 photos and needs 3': train(data),
-        "Cannot read the data folder": train(tmp_path / "nowhere"),
+        "Cannot read nowhere: No such file": train(tmp_path / "nowhere"),
         "two or more folders": train(data / "red"),
         "'lrt-fast', 'lrt'": train(data, "--method", "best"),
         "open_clip has no weights named": train(shutil.rmtree(data / "rare") or data, "--clip", "ViT-Z/none"),
@@ -153,7 +182,7 @@ def test_episodes_learn_settings_and_leave_a_switched_off_part_off(train, tmp_pa
 
     base = Recognizer.load(tmp_path / "out").method.base
     learned, start = base.manifest.settings, asdict(Settings())
-    assert [learned[name] for name in PARTS["graph"]] == [0, 0, 0]
+    assert [learned[name] for name in PARTS["graph"].settings] == [0, 0, 0]
     # The names mean nothing to a random text tower, and the sessions should find that out.
     assert learned["base_text"] < 0.9 * start["base_text"]
     assert not (base.tensors["negatives"][:, None] == base.tensors["probes"]).all(-1).any()

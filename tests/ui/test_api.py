@@ -1,8 +1,10 @@
 """The HTTP API, and what keeps visitors apart."""
 
 import contextlib
+import json
 import os
 import re
+import shutil
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -51,7 +53,31 @@ def test_each_client_enrolls_predicts_lists_and_removes_in_its_own_workspace(con
         other.predict("Rex", api_name="/remove")
     one.predict("rex", api_name="/remove")
     assert one.predict(api_name="/classes") == list(BASE_COLOURS)
-    assert list(one.view_api(return_format="dict")["named_endpoints"]) == ["/enroll", "/predict", "/classes", "/remove"]
+    with pytest.raises(AppError, match='no workspace "defualt"'):
+        one.predict(sent[3:], workspace="defualt", api_name="/predict")
+
+
+def test_an_archive_teaches_many_classes_once_its_meaning_is_clear(connect, files, tmp_path):
+    (tmp_path / "labels.csv").write_text("file,pet,room\n000.png,Rex,hall\n001.png,Rex,attic\n002.png,Tom,hall\n")
+    client, sent = connect(), handle_file(shutil.make_archive(tmp_path.parent / "pets", "gztar", tmp_path))
+
+    with pytest.raises(AppError, match="Which column"):
+        client.predict(sent, api_name="/enroll_many")
+    result = client.predict(sent, {"column": "pet"}, api_name="/enroll_many")
+
+    assert (result["classes"], result["notes"]) == ({"Rex": 2, "Tom": 1}, ["Skipped 003.png: no label."])
+
+
+def test_a_plain_call_may_leave_out_optional_arguments_and_is_told_of_missing_ones(public):
+    http = Visitor(public[0].url).http
+
+    started = http.post("/gradio_api/call/classes", json={"data": []}).json()
+
+    assert (
+        f"event: complete\ndata: {json.dumps([list(BASE_COLOURS)])}"
+        in http.get(f"/gradio_api/call/classes/{started['event_id']}").text
+    )
+    assert "name, workspace, key" in http.post("/gradio_api/call/remove", json={"data": []}).json()["error"]
 
 
 def test_a_key_opens_the_same_workspace_from_any_client(connect):
@@ -104,7 +130,7 @@ def test_uploads_are_deleted_and_a_download_link_works_once(public, files):
 
     visitor.page("photo", "upload", False, files=tried)
     visitor.api("enroll", "Rex", taught, "")
-    link, *_ = re.findall(r"download/\w+", visitor.page("workspaces", "do_export"))
+    link, *_ = re.findall(r"download/\w+", visitor.page("export", "click"))
     assert [visitor.http.get(link).status_code for _ in range(2)] == [200, 404]
     visitor.api("remove", "Rex")
 
@@ -201,7 +227,7 @@ def test_one_address_s_uploads_are_capped_without_stopping_another_s(tmp_path, m
 
     routes, gate = (
         [Route("/gradio_api/upload", swallow, methods=["POST"])],
-        Middleware(RequestGuard, Transfers(tmp_path, 1), True),
+        Middleware(RequestGuard, Transfers(tmp_path, 1), True, {}),
     )
     client = TestClient(Starlette(routes=routes, middleware=[gate]))
 

@@ -166,6 +166,25 @@ def test_a_zip_and_a_folder_teach_many_classes_and_a_near_copy_gets_a_warning(pa
     expect(page.locator("#progress")).to_contain_text('Rex again: These photos already look like "Rex"')
 
 
+@pytest.mark.parametrize(
+    ("choice", "taught"),
+    [("Read 2 classes", "pets (4) and toys (2)"), ("2: 3 classes", "<i>Rex (2), Tom (2) and ball (2)")],
+)
+def test_nested_folders_get_a_question_and_the_result_names_what_was_skipped(page, tmp_path, choice, taught):
+    write_class_folders(tmp_path / "set", {"pets/<i>Rex": YELLOW, "pets/Tom": CYAN, "toys/ball": PINK}, photos=2)
+    (tmp_path / "set" / "notes.txt").write_text("Mine.")
+    page.get_by_text("Teach many classes").click()
+    page.locator("#many input[accept]").set_input_files(shutil.make_archive(tmp_path / "set", "zip", tmp_path, "set"))
+
+    page.locator("#many-choice").get_by_text(choice).click()
+    expect(page.locator("#figures")).to_contain_text("0taught")
+    press(page, "Use these classes")
+
+    expect(page.locator("#progress")).to_contain_text(taught)
+    expect(page.locator("#progress")).to_contain_text("Skipped set/notes.txt: not a photo.")
+    expect(page.locator("#many-choice")).to_be_hidden()
+
+
 def test_an_answer_is_explained_corrected_and_limited_to_one_s_own_classes(page, tmp_path):
     files, (red,) = write_photos(tmp_path, YELLOW, 4), write_photos(tmp_path / "red", (225, 30, 30), 1)
     teach(page, "Rex", files[:3])

@@ -84,9 +84,9 @@ def test_an_export_answers_the_same_in_another_browser_and_in_python(visit, publ
     (tmp_path / "cut.zip").write_bytes(exported.read_bytes()[:-99])
 
     open_tab(other, "History")
-    other.locator("#import input").set_input_files(tmp_path / "cut.zip")
+    other.locator("#import input[accept]").set_input_files(tmp_path / "cut.zip")
     expect(other.locator("#history-status")).to_contain_text("Cannot read cut.zip")
-    other.locator("#import input").set_input_files(exported)
+    other.locator("#import input[accept]").set_input_files(exported)
     expect(other.locator("#history-status")).to_contain_text("Imported")
     open_tab(other, "Teach")
     for page in (one, other):
@@ -101,6 +101,20 @@ def test_an_export_answers_the_same_in_another_browser_and_in_python(visit, publ
         press(page, "All workspaces? Press again")
         expect(page.locator("#history")).to_contain_text("Each thing you teach")
     assert b"Exported Rex" not in (folder / "history.sqlite").read_bytes()
+
+
+def test_an_export_that_safari_unpacked_is_imported_and_is_not_taken_for_class_folders(page, tmp_path):
+    teach(page, "Rex", write_photos(tmp_path / "rex", YELLOW))
+    shutil.unpack_archive(download(page, "Export my classes"), tmp_path / "default", "zip")
+    (tmp_path / "default" / ".DS_Store").write_text("junk")
+    page.get_by_text("Teach many classes").click()
+    page.locator("#many input[webkitdirectory]").set_input_files(tmp_path / "default")
+    expect(page.locator("#progress")).to_contain_text("Open it with Import")
+
+    open_tab(page, "History")
+    page.locator("#import input[webkitdirectory]").set_input_files(tmp_path / "default")
+
+    expect(page.locator("#figures")).to_contain_text("1taught in default 2")
 
 
 def test_an_experiment_streams_serves_others_meanwhile_is_kept_and_can_be_cancelled(page, public, tmp_path):

@@ -7,7 +7,8 @@ from pathlib import Path, PureWindowsPath
 
 from fscil_demo.errors import FscilError
 from fscil_demo.evaluation.sampling import draw_shots, in_sessions
-from trainer.data.folders import Classes, read_lines, require_photos
+from fscil_demo.inputs.files import File
+from trainer.data.classes import Classes, read_lines, require_photos
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Plan:
     base: Classes
     runs: list[list[Classes]]
 
-    def shots(self) -> list[Path]:
+    def shots(self) -> list[File]:
         """Return every photo that some later session teaches from."""
         return [file for run in self.runs for session in run for files in session.values() for file in files]
 
@@ -36,10 +37,10 @@ def drawn_plan(train: Classes, base_names: Sequence[str], ways: int, shots: int,
 
 def listed_plan(train: Classes, splits: Path, ways: int, shots: int) -> Plan:
     """Follow ``session_1.txt``, ``session_2.txt`` and so on, which list file names or CIFAR's row numbers."""
-    known: dict[str, list[tuple[str, Path]]] = {}
+    known: dict[str, list[tuple[str, File]]] = {}
     for name, files in train.items():
         for file in files:
-            known.setdefault(_key(file.name), []).append((name, file))
+            known.setdefault(_key(file.path.name), []).append((name, file))
     lists = list(itertools.takewhile(Path.is_file, (splits / f"session_{n}.txt" for n in itertools.count(1))))
     if len(lists) < 2:
         raise FscilError(f"{splits} needs session_1.txt, session_2.txt and so on, for the base and each later session.")
@@ -47,11 +48,11 @@ def listed_plan(train: Classes, splits: Path, ways: int, shots: int) -> Plan:
     if both := base.keys() & new.keys():
         raise FscilError(f'The lists in {splits} put "{min(both)}" in the base session and in a later one.')
     require_photos(new, shots, "listed photo")
-    base = {name: sorted(base[name], key=lambda file: file.name) for name in train if name in base}
+    base = {name: sorted(base[name], key=lambda file: file.path.name) for name in train if name in base}
     return Plan(base, [_sessions({name: files[:shots] for name, files in new.items()}, ways)])
 
 
-def _listed(lists: Sequence[Path], known: dict[str, list[tuple[str, Path]]]) -> Classes:
+def _listed(lists: Sequence[Path], known: dict[str, list[tuple[str, File]]]) -> Classes:
     classes: Classes = {}
     for path in lists:
         lines = read_lines(path)
@@ -61,7 +62,7 @@ def _listed(lists: Sequence[Path], known: dict[str, list[tuple[str, Path]]]) -> 
             listed = PureWindowsPath(line)  # reads both kinds of slash
             found = known.get(_key(listed.name), [])
             if len(found) > 1:
-                found = [(name, file) for name, file in found if file.parent.name == listed.parent.name]
+                found = [(name, file) for name, file in found if file.path.parent.name == listed.parent.name]
             if len(found) != 1:
                 raise FscilError(
                     f"{path} lists {line}, which does not name one training photo. The standard lists fit only the "

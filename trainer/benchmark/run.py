@@ -10,9 +10,8 @@ from fscil_demo.evaluation.protocol import aggregate, run_sessions
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.recognizer import Recognizer, SupportSet
 from trainer.benchmark.plan import Plan
+from trainer.data.classes import Classes
 from trainer.data.features import FeatureCache
-from trainer.data.folders import Classes
-from trainer.train import embedded
 
 
 def run_benchmark(method: Method, plan: Plan, test: Classes, descriptions: Mapping[str, str]) -> dict[str, Any]:
@@ -22,7 +21,7 @@ def run_benchmark(method: Method, plan: Plan, test: Classes, descriptions: Mappi
     """
     model, cache = method.base, FeatureCache(method.towers)
     tested = {*model.manifest.classes, *(name for session in plan.runs[0] for name in session)}
-    test = embedded({name: files for name, files in test.items() if name in tested}, cache, least=1)
+    test = cache.embedded({name: files for name, files in test.items() if name in tested}, least=1)
     cache.fill(plan.shots())
 
     def test_features(name: str) -> Tensor:

@@ -10,9 +10,8 @@ from fscil_demo.model.method import Method
 from fscil_demo.recognition.recognizer import Recognizer
 from trainer.benchmark.plan import Plan
 from trainer.benchmark.run import supports
+from trainer.data.classes import Classes
 from trainer.data.features import FeatureCache
-from trainer.data.folders import Classes
-from trainer.train import embedded
 
 _CLASSES, _PHOTOS = 5, 100  # the last base classes and the first new ones, and the most photos of each
 
@@ -22,7 +21,7 @@ def score_maps(method: Method, plan: Plan, test: Classes, descriptions: Mapping[
     recognizer, cache, session = Recognizer(method), FeatureCache(method.towers), plan.runs[0][0]
     base = [name for name in recognizer.classes if name in test][-_CLASSES:]
     recognizer.learn(supports(method, session, descriptions))
-    shown = embedded({name: test[name] for name in [*base, *list(session)[:_CLASSES]]}, cache, _PHOTOS, least=1)
+    shown = cache.embedded({name: test[name] for name in [*base, *list(session)[:_CLASSES]]}, _PHOTOS, least=1)
     verdict = recognizer.classifier.score(torch.cat([cache.read(files) for files in shown.values()]))
     fused = verdict.probabilities.clamp_min(1e-30).log()
     figures = []

@@ -13,10 +13,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.photos import load_photo, read_file
+from fscil_demo.inputs.files import File
+from fscil_demo.inputs.photos import load_photo
 from fscil_demo.model.encoders.towers import BATCH, ImageTower, to_pixels
 from fscil_demo.paths import cache_folder
-from trainer.data.folders import content_digest, report_skipped
+from trainer.data.classes import MIN_PHOTOS, Classes, at_most, content_digest, report_skipped, require_photos
 
 
 class FeatureCache:
@@ -26,9 +27,9 @@ class FeatureCache:
         self._towers = {tower.key: tower for tower in towers}
         self._path = path or cache_folder() / "features.sqlite"
 
-    def fill(self, files: Sequence[Path]) -> set[Path]:
+    def fill(self, files: Sequence[File]) -> set[File]:
         """Embed what is not cached yet. Returns the files that cannot be read, having named each."""
-        unreadable: set[Path] = set()
+        unreadable: set[File] = set()
         with self._connect() as db, tqdm(total=len(files), desc="Embedding", unit="photo") as bar:
             for start in range(0, len(files), BATCH):
                 batch = files[start : start + BATCH]
@@ -37,21 +38,29 @@ class FeatureCache:
         report_skipped(len(unreadable))
         return unreadable
 
-    def read(self, files: Sequence[Path]) -> Tensor:
+    def embedded(self, classes: Classes, most: int | None = None, least: int = MIN_PHOTOS) -> Classes:
+        """Embed up to ``most`` photos of each class, and return the classes without the unreadable ones."""
+        chosen = at_most(classes, most)
+        unreadable = self.fill([file for files in chosen.values() for file in files])
+        readable = {name: [file for file in files if file not in unreadable] for name, files in chosen.items()}
+        require_photos(readable, least, "readable photo")
+        return readable
+
+    def read(self, files: Sequence[File]) -> Tensor:
         """Return (files, dim) for files that ``fill`` has seen."""
         with self._connect() as db:
-            digests = (content_digest(read_file(file)) for file in files)
+            digests = (content_digest(file.read()) for file in files)
             rows = [b"".join(_stored(db, key, digest) for key in self._towers) for digest in digests]
         return torch.from_numpy(np.stack([np.frombuffer(row, "<f2") for row in rows])).float()
 
-    def _fill_batch(self, db: sqlite_utils.Database, files: Sequence[Path]) -> set[Path]:
+    def _fill_batch(self, db: sqlite_utils.Database, files: Sequence[File]) -> set[File]:
         photos, unreadable = {}, set()
         for file in files:
             try:
-                content = read_file(file)
+                content = file.read()
                 digest = content_digest(content)
                 if not all(_stored(db, key, digest) for key in self._towers):
-                    photos[digest] = load_photo(content, str(file))
+                    photos[digest] = load_photo(content, file.name)
             except FscilError as error:
                 unreadable.add(file)
                 tqdm.write(f"Skipped. {error}", sys.stderr)

@@ -2,17 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
 from fscil_demo.evaluation.sampling import draw_shots
+from fscil_demo.inputs.files import File
+from fscil_demo.model.encoders.towers import load_towers
 from fscil_demo.model.manifest import Manifest
 from trainer.config import TrainConfig
+from trainer.data.classes import Classes
 from trainer.data.features import FeatureCache
 
-MIN_PHOTOS = 3
 PROBES = 10  # held-out photos of each class, or a fifth of a small one
 SAMPLE = 24  # training photos of each class kept for negatives and episodes
 FOLDS = 4
@@ -44,7 +45,7 @@ class Statistics:
         kept = self.classes(without_fold)
         return Manifest(
             method=config.method,
-            encoders=config.used_encoders,
+            encoders=config.encoders,
             classes=tuple(self.names[index] for index in kept),
             settings=settings,
             training_photos=int(self.counts[kept].sum()),
@@ -61,13 +62,13 @@ class Statistics:
         return (self.scatters.sum(0) + offsets.T @ (self.counts[:, None] * offsets)) / (self.counts.sum() - 1)
 
 
-def hold_out(name: str, files: Sequence[Path], seed: int) -> tuple[list[Path], list[Path]]:
+def hold_out(name: str, files: Sequence[File], seed: int) -> tuple[list[File], list[File]]:
     """Return a class's probes, and its training photos."""
     mixed, probes = draw_shots(files, name, seed), max(1, min(PROBES, len(files) // 5))
     return mixed[:probes], mixed[probes:]
 
 
-def gather(classes: Mapping[str, Sequence[Path]], cache: FeatureCache, seed: int) -> Statistics:
+def gather(classes: Mapping[str, Sequence[File]], cache: FeatureCache, seed: int) -> Statistics:
     """Hold out each class's probes, and sum up the rest."""
     means, counts, probes, samples, scatters = [], [], [], [], None
     for index, (name, files) in enumerate(classes.items()):
@@ -82,6 +83,12 @@ def gather(classes: Mapping[str, Sequence[Path]], cache: FeatureCache, seed: int
         samples.append(training[:SAMPLE].clone())
     assert scatters is not None
     return Statistics(tuple(classes), torch.tensor(counts), torch.stack(means), scatters, tuple(probes), tuple(samples))
+
+
+def frozen_statistics(classes: Classes, config: TrainConfig) -> Statistics:
+    """Embed the classes with the pretrained encoders, and sum them up."""
+    cache = FeatureCache(load_towers(config.encoders))
+    return gather(cache.embedded(classes, config.photos_per_class), cache, config.seed)
 
 
 def stack_classes(groups: Sequence[Tensor]) -> tuple[Tensor, Tensor]:

@@ -10,28 +10,43 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fscil_demo.model.checkpoint import BaseCheckpoint
-from fscil_demo.model.encoders.towers import load_text
+from fscil_demo.model.encoders.towers import load_text, load_towers
 from fscil_demo.model.encoders.words import encode_descriptions, encode_names
 from fscil_demo.model.lrt_fast.method import LrtFast
 from fscil_demo.model.lrt_fast.metric import Metric
-from fscil_demo.model.lrt_fast.settings import PARTS, Settings
+from fscil_demo.model.lrt_fast.parts import switched_off
+from fscil_demo.model.lrt_fast.settings import Settings
 from fscil_demo.model.lrt_fast.vocabulary import encode_vocabulary
 from trainer.config import TrainConfig
-from trainer.data.statistics import FOLDS, Statistics
+from trainer.data.features import FeatureCache
+from trainer.data.statistics import FOLDS, Statistics, frozen_statistics
 from trainer.lrt_fast.episodes import RECIPES, Episode, Pool, draw_episodes
 from trainer.lrt_fast.fit import fit_settings
+from trainer.recipe import BaseSession, Recipe
 
 MIN_CLASSES_FOR_EPISODES = 20  # with fewer, the starting settings are better than what could be learned
+_DOMAIN_PHOTOS = 60
 _NEGATIVES = 6  # for each class
 _EPISODES_PER_FOLD = len(RECIPES)
 _EPISODES_PER_DOMAIN = 2 * len(RECIPES)
 
 
-def train_lrt_fast(
+def _train(session: BaseSession) -> BaseCheckpoint:
+    config, cache = session.config, FeatureCache(load_towers(session.config.encoders))
+    statistics = frozen_statistics(session.classes, config)
+    domains = [
+        {name: cache.read(files) for name, files in cache.embedded(domain, _DOMAIN_PHOTOS).items()}
+        for domain in session.domains
+    ]
+    tensors, settings = _fit(statistics, session.described, domains, config)
+    return BaseCheckpoint(statistics.manifest(config, settings), tensors)
+
+
+def _fit(
     statistics: Statistics, descriptions: Sequence[str], domains: Sequence[Mapping[str, Tensor]], config: TrainConfig
 ) -> tuple[dict[str, Tensor], dict[str, float]]:
     """Return the method's tensors and settings."""
-    off = {name: 0.0 for part in config.without for name in PARTS[part]}
+    off = switched_off(config.without)
     start = asdict(Settings()) | off
     whole = _method(statistics, descriptions, None, start, config)
     if not config.epochs or len(statistics.names) < MIN_CLASSES_FOR_EPISODES:
@@ -107,3 +122,6 @@ def _method(
 def _mean_pair_cosine(directions: Tensor) -> Tensor:
     photos = len(directions)
     return (directions.sum(0).square().sum() - photos) / (photos * (photos - 1))
+
+
+RECIPE = Recipe(_train, ("preset", "vision", "without", "epochs", "domain"))

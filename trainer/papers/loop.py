@@ -19,7 +19,6 @@ from typing import Any
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.state import AcceleratorState
 from accelerate.utils import broadcast
 from torch import Tensor
 from torch.optim import Optimizer
@@ -33,23 +32,18 @@ from trainer.papers.memory import free_bytes, rows_that_fit
 from trainer.papers.run_folder import RunFolder
 
 _DAY = 86_400
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 # As the allocators of the CPU (on Unix and on Windows), MPS, CUDA's runtime, cuBLAS and cuDNN put it.
 _OUT_OF_MEMORY = re.compile("can't allocate memory|not enough memory|out of memory|_STATUS_ALLOC_FAILED")
 _WARM_UP_STEPS = 100  # or a tenth of a short stage
 
 
-def start_accelerator(precision: str) -> Accelerator:
-    """Join the other processes that ``torchrun`` started, if any, and choose the device and the precision."""
-    device = choose_device()
-    if precision == "auto":
-        precision = {torch.bfloat16: "bf16", torch.float16: "fp16"}.get(choose_dtype(device), "fp32")
-    if precision == "fp16" and device.type != "cuda":
-        raise FscilError("The setting precision=fp16 needs a CUDA GPU. Choose from: auto, bf16, fp32.")
-    AcceleratorState._reset_state(reset_partial_state=True)  # it would refuse a second run at another precision
+def start_accelerator() -> Accelerator:
+    """Join the other processes that ``torchrun`` started, if any, and choose the device."""
     torch.backends.cudnn.benchmark = True
     return Accelerator(
-        cpu=device.type == "cpu",
-        mixed_precision="no" if precision == "fp32" else precision,
+        cpu=choose_device().type == "cpu",
+        mixed_precision="no",  # Accelerate would fix it for the whole process, so each loop has its own
         # Each stage and each ablation leaves some parameters out.
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
     )
@@ -70,7 +64,11 @@ class Loop:
         if settings.compile:
             learner.encoder.compile()
         self._network = accelerator.prepare(learner)
-        self._scaler = accelerator.scaler or torch.GradScaler(enabled=False)
+        device, dtype = accelerator.device, _DTYPES.get(settings.precision) or choose_dtype(accelerator.device)
+        if dtype == torch.float16 and device.type != "cuda":
+            raise FscilError("The setting precision=fp16 needs a CUDA GPU. Choose from: auto, bf16, fp32.")
+        self._autocast = nullcontext if dtype == torch.float32 else partial(torch.autocast, device.type, dtype)
+        self._scaler = torch.GradScaler(enabled=dtype == torch.float16)
         self._micro_batch = settings.micro_batch or 0
 
     def run(self, folder: RunFolder, state: dict[str, Any] | None) -> None:
@@ -105,7 +103,7 @@ class Loop:
 
     def begin_epoch(self, stage: Stage, epoch: int) -> None:
         """Let the stage set its parameters. All processes take the first one's, since GPUs round differently."""
-        with self._accelerator.autocast():
+        with self._autocast():
             stage.before_epoch(epoch)
         broadcast([*self.learner.state_dict().values()])
 
@@ -119,8 +117,10 @@ class Loop:
         totals: Counter[str] = Counter()
         for rows in chunks:
             with nullcontext() if rows is chunks[-1] else accelerator.no_sync(self._network):
-                losses = {name: loss * len(rows) / step.rows for name, loss in self._network(step, rows).items()}
-                accelerator.backward(sum(losses.values()) * accelerator.num_processes)  # they take the mean
+                with self._autocast():
+                    losses = {name: loss * len(rows) / step.rows for name, loss in self._network(step, rows).items()}
+                total = torch.stack([*losses.values()]).sum() * accelerator.num_processes  # they take the mean
+                accelerator.backward(self._scaler.scale(total))
             totals.update({name: loss.detach() for name, loss in losses.items()})
         return dict(zip(totals, accelerator.reduce(torch.stack([*totals.values()])).tolist(), strict=True))  # type: ignore[list-item]
 
@@ -192,7 +192,7 @@ class Loop:
     def _fitting(self, stage: Stage) -> int:
         free = free_bytes(self.learner.device, int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
         step = next(stage.draw(torch.Generator()))
-        with torch.compiler.set_stance("force_eager"), self._accelerator.autocast():
+        with torch.compiler.set_stance("force_eager"), self._autocast():
             rows = rows_that_fit(self.learner, step, free)
         if rows * self._accelerator.num_processes < step.rows:
             self._say(f"To fit in memory, each step of {step.rows} runs in parts of {rows}. The result is the same.")

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -17,11 +16,11 @@ from torch import Tensor
 from tqdm import tqdm
 
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.photos import load_photo, read_file
+from fscil_demo.inputs.files import File
+from fscil_demo.inputs.photos import load_photo
 from fscil_demo.model.encoders.towers import to_pixels
 from fscil_demo.paths import cache_folder
-from trainer.data.folders import Classes, report_skipped, require_photos
-from trainer.data.statistics import MIN_PHOTOS
+from trainer.data.classes import MIN_PHOTOS, Classes, report_skipped, require_photos
 
 _TINY_SIDE, _PADDING = 32, 4  # CIFAR's photos get a padded crop, and larger ones a resized crop
 _MAX_SIDE = 256
@@ -124,18 +123,18 @@ class Pictures:
 
 
 @contextmanager
-def decoded(classes: Classes, quiet: bool) -> Iterator[tuple[np.ndarray, dict[Path, int]]]:
+def decoded(classes: Classes, quiet: bool) -> Iterator[tuple[np.ndarray, dict[File, int]]]:
     """Decode every photo into a temporary file. Gives the array, and the row of each photo that could be read."""
     files = list(dict.fromkeys(file for members in classes.values() for file in members))
 
-    def read(file: Path) -> Image.Image | FscilError:
+    def read(file: File) -> Image.Image | FscilError:
         try:
-            return load_photo(read_file(file), str(file))
+            return load_photo(file)
         except FscilError as error:
             return error
 
     sides = [max(photo.size) for photo in map(read, files[:: len(files) // 16 + 1]) if isinstance(photo, Image.Image)]
-    side, rows = min(max(sides, default=1), _MAX_SIDE), dict[Path, int]()
+    side, rows = min(max(sides, default=1), _MAX_SIDE), dict[File, int]()
     try:
         cache_folder().mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryFile(dir=cache_folder()) as store, ThreadPoolExecutor(torch.get_num_threads()) as pool:

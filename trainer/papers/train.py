@@ -1,6 +1,7 @@
 """From class folders to an LRT or SV-T base model."""
 
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,9 +10,10 @@ import torch
 from fscil_demo.model.checkpoint import BaseCheckpoint, digest
 from fscil_demo.model.encoders.device import choose_device_spec
 from fscil_demo.model.encoders.towers import ImageTower
+from fscil_demo.model.manifest import EncoderNames
 from trainer.config import CecSettings, LimitSettings, LrtSettings, TrainConfig
+from trainer.data.classes import Classes, at_most, content_digest
 from trainer.data.features import FeatureCache
-from trainer.data.folders import Classes, at_most, content_digest
 from trainer.data.statistics import gather, hold_out
 from trainer.papers.learner import Learner
 from trainer.papers.loop import Loop, start_accelerator
@@ -19,14 +21,22 @@ from trainer.papers.lrt import LrtLearner
 from trainer.papers.pictures import Pictures, decoded
 from trainer.papers.run_folder import RunFolder
 from trainer.papers.svt import SvtLearner
+from trainer.recipe import BaseSession, Recipe
+
+_SVT_ENCODERS = EncoderNames(vision=("swin_tiny_patch4_window7_224.ms_in1k",))
 
 
-def train_paper(classes: Classes, config: TrainConfig, descriptions: Mapping[str, str], out: Path) -> BaseCheckpoint:
+def _train(session: BaseSession) -> BaseCheckpoint:
+    with tempfile.TemporaryDirectory() as scratch:
+        return _train_in(session.out or Path(scratch), session.classes, session.described, session.config)
+
+
+def _train_in(out: Path, classes: Classes, described: list[str], config: TrainConfig) -> BaseCheckpoint:
     """Train the encoder, with checkpoints in ``out``. Under ``torchrun``, all processes but the first exit here."""
     settings = config.settings
     assert settings is not None
-    accelerator = start_accelerator(settings.precision)
-    classes, described = at_most(classes, config.photos_per_class), [descriptions.get(name, "") for name in classes]
+    accelerator = start_accelerator()
+    classes = at_most(classes, config.photos_per_class)
     with decoded(classes, quiet=not accelerator.is_main_process) as (pixels, rows):
         classes = {name: [file for file in files if file in rows] for name, files in classes.items()}
         members = [
@@ -65,3 +75,8 @@ def _base_model(learner: Learner, classes: Classes, config: TrainConfig) -> Base
     cache.fill([file for files in classes.values() for file in files])
     statistics = gather(classes, cache, config.seed)
     return BaseCheckpoint(statistics.manifest(config, settings), tensors | statistics.tensors())
+
+
+LRT = Recipe(_train, ("epochs", "changes"), EncoderNames("RN50-quickgelu/openai", ()), LrtSettings)
+SVT_CEC = Recipe(_train, ("vision", "epochs", "changes"), _SVT_ENCODERS, CecSettings)
+SVT_LIMIT = Recipe(_train, ("vision", "epochs", "changes"), _SVT_ENCODERS, LimitSettings)

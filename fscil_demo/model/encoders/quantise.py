@@ -3,11 +3,11 @@
 It runs in a process of its own, which takes the conversion's memory with it when it ends.
 """
 
+import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
-import click
 import numpy as np
 import onnx
 import onnxruntime
@@ -15,34 +15,31 @@ import torch
 from onnx import helper, numpy_helper
 from onnxruntime.quantization import QuantType, quantize_dynamic
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
+from PIL import Image
 
-from fscil_demo.cli.command import PlainErrors
-from fscil_demo.inputs.photos import load_photos
+from fscil_demo.errors import FscilError
 from fscil_demo.model.encoders import networks
 from fscil_demo.model.encoders.int8 import STAGE_DONE
 from fscil_demo.model.encoders.towers import to_pixels
 from fscil_demo.paths import EXAMPLES, writing
 
-_CALIBRATION_PHOTOS = "*/*[12].jpg"
+_CALIBRATION_PHOTOS = "*/*[12].jpg"  # square, and scaled here to the size at which the app reads them
 
 
-@click.command(cls=PlainErrors)
-@click.argument("kind")
-@click.argument("name")
-@click.argument("bits", type=int)
-@click.argument("target", type=Path)
 def convert(kind: str, name: str, bits: int, target: Path) -> None:
     """Write the encoder for one photo at a time, so that no photo's scales depend on another's."""
     encoder = networks.image_encoder(kind, name)
     _drop_idle_work(encoder)
-    pixels = to_pixels(load_photos(sorted(EXAMPLES.glob(_CALIBRATION_PHOTOS))), encoder.size).contiguous()
-    click.echo(STAGE_DONE)
+    pixels = to_pixels(
+        [Image.open(file).resize((256, 256)) for file in sorted(EXAMPLES.glob(_CALIBRATION_PHOTOS))], encoder.size
+    ).contiguous()
+    print(STAGE_DONE, flush=True)
     with tempfile.TemporaryDirectory() as folder:
         model = _exported(encoder, pixels[:1], Path(folder))
     del encoder
-    click.echo(STAGE_DONE)
+    print(STAGE_DONE, flush=True)
     _smooth(model, _largest_inputs(model, pixels.numpy()))
-    click.echo(STAGE_DONE)
+    print(STAGE_DONE, flush=True)
     mlp_layers = [node.name for node, weight in _linear_layers(model) if max(weight.dims) == 4 * min(weight.dims)]
     if kind == "clip":  # inside its MLPs a few tokens dwarf the others, so each block of a token gets its own scale
         model = _blockwise(model, mlp_layers[1::2])
@@ -59,7 +56,7 @@ def convert(kind: str, name: str, bits: int, target: Path) -> None:
             weight_type=QuantType.QInt8,
             extra_options={"MatMulConstBOnly": True, "DefaultTensorType": onnx.TensorProto.FLOAT},
         )
-    click.echo(STAGE_DONE)
+    print(STAGE_DONE, flush=True)
 
 
 @torch.no_grad()
@@ -125,4 +122,7 @@ def _blockwise(model: onnx.ModelProto, layers: list[str]) -> onnx.ModelProto:
 
 
 if __name__ == "__main__":
-    convert()
+    try:
+        convert(sys.argv[1], sys.argv[2], int(sys.argv[3]), Path(sys.argv[4]))
+    except FscilError as error:
+        sys.exit(str(error))

@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import importlib
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -101,7 +100,9 @@ def _load_text(clip: str, spec: DeviceSpec) -> TextTower:
 
 
 def _networks() -> ModuleType:
-    return importlib.import_module("fscil_demo.model.encoders.networks")
+    from fscil_demo.model.encoders import networks  # open_clip and timm take seconds to import
+
+    return networks
 
 
 def _file_key(weights: Path) -> str:

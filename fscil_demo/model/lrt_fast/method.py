@@ -3,18 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import cached_property
+from types import MappingProxyType
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from fscil_demo.model.baselines import BIMC_SETTINGS, plain_names
+from fscil_demo.model.baselines import BIMC_SETTINGS, Bimc, ZeroShot, plain_names
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.prompts import tune_prompts
 from fscil_demo.model.encoders.words import encode_descriptions, encode_names
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.fusion import FusedClassifier
-from fscil_demo.model.lrt_fast.settings import PARTS, Settings
+from fscil_demo.model.lrt_fast.parts import PARTS, switched_off
+from fscil_demo.model.lrt_fast.settings import Settings
 from fscil_demo.model.method import Method, Progress, ProgressReport, TaughtClass, no_progress
 
 _CLASSES_AT_ONCE = 16
@@ -25,7 +27,7 @@ class LrtFast(Method):
     """Learns a class in a few steps on its own short prompt; all the rest is closed form."""
 
     remembers_photos = True
-    switches = ("text", "graph", "prompts", "descriptions")
+    switches = MappingProxyType({name: part.title for name, part in PARTS.items() if part.title})
 
     def __init__(self, base: BaseCheckpoint) -> None:
         super().__init__(base)
@@ -34,7 +36,7 @@ class LrtFast(Method):
         self.base_classes = BaseClasses(base.tensors, settings)
         self._negatives = base.tensors["negatives"].float()
         self._negative_directions = self.base_classes.directions(self._negatives)
-        self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"])
+        self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"].settings)
 
     def learn(
         self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
@@ -63,11 +65,10 @@ class LrtFast(Method):
 
     def without(self, switches: Sequence[str]) -> Method:
         """Hold those parts' settings at zero."""
-        off = {name: 0.0 for part in switches for name in PARTS[part]}
-        return self._as("lrt-fast", {}, settings=self.base.manifest.settings | off)
+        return LrtFast(self.base.changed(settings=self.base.manifest.settings | switched_off(switches)))
 
     def baselines(self) -> dict[str, Method]:
-        """Add the two that need only CLIP's part. The base model keeps no sentences, so names stand in for BiMC's."""
+        """Return the two that need only CLIP. The base model keeps no sentences, so names stand in for BiMC's."""
         dim, tensors = self.text.dim, self.base.tensors
         means = tensors["means"][:, :dim]
         clip = {
@@ -77,8 +78,10 @@ class LrtFast(Method):
             "sentence_counts": torch.ones(len(means), dtype=torch.long),
             "total_covariance": tensors["covariance"][:dim, :dim] + means.T.cov(correction=0),
         }
-        others = {"zero-shot": self._as("zero-shot", clip), "bimc": self._as("bimc", clip, settings=BIMC_SETTINGS)}
-        return super().baselines() | others
+        return {
+            "zero-shot": ZeroShot(self.base.changed(clip, method="zero-shot")),
+            "bimc": Bimc(self.base.changed(clip, method="bimc", settings=BIMC_SETTINGS)),
+        }
 
     @cached_property
     def _plain_names(self) -> Tensor:

@@ -66,17 +66,3 @@ class Settings:
     reach_tightness: Number = 0.27  # assumed of a kind of thing seen in one photo
     reach_words_scale: Number = 2.2
     reach_words_floor: Number = 2.2
-
-
-_GRAPH = ("side_graph", "taught_graph", "words_graph")
-_PROMPTS = ("prompt_text", "side_prompt", "reach_prompt")
-_FUSION = ("base_text", "side_text", "side_trusted", "taught_text", "taught_text_few", "reach_text")
-
-# A part of the method is switched off by holding its settings at zero.
-PARTS = {
-    "text": _FUSION + _GRAPH + _PROMPTS,
-    "fusion": _FUSION,
-    "graph": _GRAPH,
-    "prompts": _PROMPTS,
-    "descriptions": ("description_weight",),
-}

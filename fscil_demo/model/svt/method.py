@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.device import DeviceSpec
 from fscil_demo.model.encoders.towers import ImageTower
-from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, need_photos, no_progress
+from fscil_demo.model.method import Classifier, Method, Progress, TaughtClass, Verdict, no_progress
 from fscil_demo.model.svt.attention import AttentionBlock
 
 _PAIRS_AT_ONCE = 20_000  # of a photo and a class; each holds a vector
@@ -40,6 +40,8 @@ class VisualEncoder(nn.Module):
 class Svt(Method):
     """Every class vector is a class mean, adjusted by the attention block."""
 
+    needs_photos = True
+
     def __init__(self, base: BaseCheckpoint) -> None:
         super().__init__(base)
         with torch.device("meta"):
@@ -57,7 +59,7 @@ class Svt(Method):
         self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress
     ) -> list[TaughtClass]:
         """There is nothing to learn beyond the features."""
-        need_photos(supports, self.base.manifest.method)
+        self._require_photos(supports)
         return list(supports)
 
     def classifier(self, taught: Sequence[TaughtClass]) -> Classifier:

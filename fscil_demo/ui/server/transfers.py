@@ -6,7 +6,7 @@ import secrets
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -21,7 +21,9 @@ from starlette.responses import FileResponse, JSONResponse, PlainTextResponse, R
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.photos import PhotoFile
+from fscil_demo.inputs.files import File
+from fscil_demo.inputs.photos import is_photo
+from fscil_demo.inputs.tree import Tree, open_tree
 from fscil_demo.paths import writing
 
 
@@ -33,9 +35,19 @@ class Upload:
     path: Path
 
     @property
-    def photo(self) -> PhotoFile:
-        """The file as a photo."""
-        return PhotoFile.on_disk(self.path, self.name)
+    def file(self) -> File:
+        """The upload under its sender's name."""
+        return File.on_disk(self.path, self.name)
+
+
+@contextlib.contextmanager
+def open_uploads(uploads: Sequence[Upload], most_bytes: int | None, encoding: str | None = None) -> Iterator[Tree]:
+    """Give the files in one uploaded archive, or the uploads themselves. The arguments are ``open_tree``'s."""
+    if len(uploads) == 1 and not is_photo(uploads[0].file):
+        with open_tree(uploads[0].path, uploads[0].name, most_bytes, encoding) as tree:
+            yield tree
+    else:
+        yield Tree("What you sent", [upload.file for upload in uploads])
 
 
 class _BoundedParser(MultiPartParser):
@@ -100,7 +112,7 @@ class Transfers:
         """
         if not isinstance(files, list) or not all(isinstance(file, Mapping) for file in files):
             raise FscilError("Send the files as a list of uploads, such as [handle_file('rex.jpg')].")
-        paths = [Path(file["path"]) for file in files if self.holds(file.get("path"))]
+        paths = self._paths(files)
         with self._lock:
             self._owners |= dict.fromkeys(paths, owner)
             self._in_use += paths
@@ -112,6 +124,10 @@ class Transfers:
                     self._in_use.remove(path)
             if not keep:
                 self._delete(paths)
+
+    def discard(self, files: object) -> None:
+        """Delete uploads that were kept."""
+        self._delete(self._paths(files))
 
     def offer(self, name: str, owner: tuple[str, str], write: Callable[[Path], object]) -> str:
         """Write a file for download. Returns its link, which cannot be guessed and works once."""
@@ -145,6 +161,10 @@ class Transfers:
             with contextlib.suppress(OSError):  # gone meanwhile, or a folder that is not empty yet
                 if path.stat().st_mtime < oldest:
                     path.rmdir() if path.is_dir() else self._delete([path])
+
+    def _paths(self, files: object) -> list[Path]:
+        described = [file for file in files if isinstance(file, Mapping)] if isinstance(files, list) else []
+        return [Path(file["path"]) for file in described if self.holds(file.get("path"))]
 
     def _store(self, file: UploadFile) -> str:
         name = strip_invalid_filename_characters(PureWindowsPath(file.filename or "").name).strip(". ") or "file"

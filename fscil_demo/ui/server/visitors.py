@@ -15,7 +15,7 @@ import gradio as gr
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Prediction
+from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.shots import Shot
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.history import History

@@ -46,8 +46,8 @@ class Deleting:
         on(classes.retired, "delete", _one_class, classes.status)
         on(classes.retired, "delete_all", _retired_classes, classes.status)
         on(history.timeline, "delete", _one_class, history.status)
-        on(history.workspaces, "delete", _workspace, history.status)
-        on(history.workspaces, "wipe", _everything, history.status)
+        on(history.dangers, "delete", _workspace, history.status)
+        on(history.dangers, "wipe", _everything, history.status)
         for arrival in arrivals:
             screen.on([arrival], self._catch_up, mine, outputs, home.teach.progress)
 

@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Generator, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import gradio as gr
@@ -20,9 +21,9 @@ from fscil_demo.ui.call import Call
 from fscil_demo.ui.map.figure import plot
 from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.tables import write_csv
+from fscil_demo.ui.tabs.collection_input import CollectionInput
 
 _OWN, _UPLOADED = "own", "uploaded"
-_SWITCHES = {"text": "Words", "graph": "Text graph", "prompts": "Prompt tuning", "descriptions": "Descriptions"}
 _SECONDS_PER_DRAWING = 1.0
 _LISTED = 20
 _HINT = markup.hint(
@@ -32,7 +33,7 @@ _HINT = markup.hint(
 
 
 class ExperimentsTab:
-    """Runs ``study.py`` and draws its results as they come."""
+    """Runs a comparison and draws its results as they come."""
 
     def __init__(self, screen: Screen) -> None:
         self._screen, services = screen, screen.services
@@ -43,8 +44,7 @@ class ExperimentsTab:
                 widgets.heading("Set up")
                 sources = [*packs, ("My classes", _OWN), ("Uploaded", _UPLOADED)]
                 self._source = gr.Radio(sources, value="0", label="Classes", elem_id="source")
-                prompt = "Drop a <b>zip or folder</b> of class folders"
-                drop = widgets.drop_zone("study-upload", prompt, services.upload_limits, ".zip", folder=True)
+                upload = CollectionInput(screen, "study-upload")
                 with gr.Row():
                     ways = gr.Number(1, label="Ways", info="classes at a time", minimum=1, min_width=80)
                     shots = gr.Number(3, label="Shots", info="photos of each", minimum=1, min_width=80)
@@ -56,7 +56,7 @@ class ExperimentsTab:
                         maximum=limits.EXPERIMENT_SEEDS,
                         min_width=80,
                     )
-                parts = [(_SWITCHES[part], part) for part in switches]
+                parts = [(title, part) for part, title in services.method.switches.items()]
                 on = gr.CheckboxGroup(parts, value=switches, label="Parts that are on", visible=bool(switches))
                 baselines = gr.Checkbox(True, label="Compare with the baselines")
                 with gr.Row():
@@ -78,7 +78,7 @@ class ExperimentsTab:
         inputs = [self._source, ways, shots, seeds, on, baselines]
         screen.on([run.click], self._run, inputs, [*results, self._past, cancel], self.status, concurrency_limit=2)
         screen.on([cancel.click], self._stop, [], [cancel], self.status)
-        screen.on_files(drop, "upload", self._upload, [], [self._source], self.status, concurrency_limit=2)
+        upload.wire(self._upload, [], [self._source], self.status)
         screen.on([widgets.action(self._past, "show")], self._recall, [], results, self.status)
         screen.on([widgets.action(self._summary, "csv")], self._csv, [], [screen.download], self.status)
         screen.on([widgets.action(self._summary, "json")], self._json, [], [screen.download], self.status)
@@ -92,12 +92,11 @@ class ExperimentsTab:
             return past
         return past | {self._summary: _HINT} | {chart: gr.Plot(visible=False) for chart in self._charts}
 
-    def _upload(self, call: Call) -> Iterator[Updates]:
-        classes = yield from self._screen.read_class_folders(call, self.status)
+    def _upload(self, call: Call, classes: dict[str, list[Shot]], report: str) -> Iterator[Updates]:
         call.tab.uploaded = [self._support(name, shots) for name, shots in classes.items()]
         yield {
             self._source: _UPLOADED,
-            self.status: markup.notice("success", f"Read {count(len(classes), 'class')}. Now press Run."),
+            self.status: markup.notice("success", f"Read {count(len(classes), 'class')}. Now press Run.") + report,
         }
 
     def _run(
@@ -151,11 +150,11 @@ class ExperimentsTab:
         packs = {str(number): pack for number, pack in enumerate(self._screen.services.packs)}
         if source not in packs:
             if not call.tab.uploaded:
-                raise FscilError("Drop a zip or folder of class folders first.")
+                raise FscilError("Drop a zip or folder of labelled photos first.")
             return call.tab.uploaded
         examples = packs[source].examples
-        classes = yield from self._screen.read_classes(call, {one.name: one.photos for one in examples}, self.status)
-        return [self._support(one.name, classes[one.name], one.description) for one in examples]
+        shots = iter((yield from self._screen.read(call, [p for one in examples for p in one.photos], self.status)))
+        return [self._support(one.name, [*islice(shots, len(one.photos))], one.description) for one in examples]
 
     def _support(self, name: str, shots: list[Shot], description: str = "") -> SupportSet:
         return SupportSet(name, features_of(shots, self._screen.services.method), description)

@@ -6,14 +6,14 @@ from datetime import datetime
 
 import gradio as gr
 
-from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import count
-from fscil_demo.storage.exports import read_export
+from fscil_demo.storage.exports import export_in
 from fscil_demo.storage.records import CHANGES, KINDS, Event
 from fscil_demo.storage.state import State
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
+from fscil_demo.ui.server.transfers import open_uploads
 
 _STEPS, _OTHER_EVENTS, _THUMBNAILS = 40, 15, 3
 
@@ -30,19 +30,26 @@ class HistoryTab:
                 self.timeline = widgets.panel("history", "back", "undo", "older", "delete")
             with gr.Column(scale=2, min_width=300, elem_classes="card"):
                 widgets.heading("Workspaces")
-                self.workspaces = widgets.panel("workspaces", "open", "export", "delete", "wipe")
-                importer = widgets.drop_zone(
-                    "import", "Drop an exported file to <b>import</b> it", screen.services.upload_limits, ".zip"
-                )
-        self.outputs = [self.timeline, self.workspaces, *screen.header_outputs]
-        for widget, name, handler, more in (
-            (self.timeline, "back", self._back, []),
-            (self.timeline, "undo", self._undo, []),
-            (self.timeline, "older", self._older, []),
-            (self.workspaces, "open", self._open, []),
-            (self.workspaces, "export", self.export, [screen.download]),
-        ):
-            screen.on([widgets.action(widget, name)], handler, [], [*self.outputs, *more], self.status)
+                self._list = widgets.panel("workspaces", "open")
+                with gr.Row(equal_height=True):
+                    new = gr.Textbox(label="Name of a new workspace", max_lines=1, scale=3, min_width=160)
+                    create = gr.Button("Create", size="md", min_width=80)
+                export = gr.Button("Export this workspace", variant="primary", size="md", elem_id="export")
+                prompt = "Drop an exported file, or the folder that it became, to <b>import</b> it"
+                importer = widgets.drop_zone("import", prompt, screen.services.upload_limits, ".zip", folder=True)
+                dangers = [
+                    markup.button(
+                        "Delete this workspace", "delete", style="danger", sure="Its photos too? Press again"
+                    ),
+                    markup.button("Delete everything", "wipe", style="danger", sure="All workspaces? Press again"),
+                ]
+                self.dangers = widgets.panel("dangers", "delete", "wipe", value=markup.row(dangers))
+        self.outputs = [self.timeline, self._list, *screen.header_outputs]
+        for name, handler in (("back", self._back), ("undo", self._undo), ("older", self._older)):
+            screen.on([widgets.action(self.timeline, name)], handler, [], self.outputs, self.status)
+        screen.on([widgets.action(self._list, "open")], self._open, [], self.outputs, self.status)
+        screen.on([create.click, new.submit], self._open, [new], self.outputs, self.status)
+        screen.on([export.click], self.export, [], [screen.download], self.status)
         screen.on_files(importer, "upload", self._import, [], self.outputs, self.status, concurrency_limit=2)
 
     def show(self, call: Call, steps: int = _STEPS) -> Updates:
@@ -63,14 +70,8 @@ class HistoryTab:
             f'<b class="tag">{markup.name(n)}</b>' if n == workspace.name else markup.button(n, "open", n)
             for n in names
         ]
-        tools = [
-            markup.button("Export this workspace", "export", style="strong"),
-            markup.button("Delete this workspace", "delete", style="danger", sure="Its photos too? Press again"),
-            markup.button("Delete everything", "wipe", style="danger", sure="All workspaces? Press again"),
-        ]
-        workspaces = markup.hint("Each has its own classes and history.") + markup.row(listed)
-        workspaces += markup.row([markup.field("Name of a new workspace", "Create", "open")]) + markup.row(tools)
-        return {self.timeline: timeline, self.workspaces: workspaces, **self._screen.header(workspace)}
+        chooser = markup.hint("Each has its own classes and history.") + markup.row(listed)
+        return {self.timeline: timeline, self._list: chooser, **self._screen.header(workspace)}
 
     def export(self, call: Call) -> Iterator[Updates]:
         """Download the workspace as one file."""
@@ -108,16 +109,17 @@ class HistoryTab:
     def _older(self, call: Call) -> Updates:
         return self.show(call, call.number)
 
-    def _open(self, call: Call) -> Iterator[Updates]:
+    def _open(self, call: Call, typed: str = "") -> Iterator[Updates]:
         yield {self.status: markup.hint("Opening…")}
-        yield self._switch(call, call.argument or call.text, "")
+        yield self._switch(call, call.argument or typed or "", "")
 
     def _import(self, call: Call) -> Iterator[Updates]:
         yield {self.status: markup.hint("Checking the file and learning its classes…")}
-        with self._screen.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
-            if len(uploads) != 1:
-                raise FscilError("Import one exported file at a time.")
-            export = read_export(uploads[0].path, uploads[0].name, call.visit.most_unpacked)
+        with (
+            self._screen.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads,
+            open_uploads(uploads, call.visit.most_unpacked) as tree,
+        ):
+            export = export_in(tree)
         call.visit.storing(len(export.jpegs))
         if export.model != self._screen.services.method.base.fingerprint:
             call.visit.reading(len(export.jpegs))

@@ -1,4 +1,4 @@
-"""The card that teaches: one class from a form, or many from class folders."""
+"""The card that teaches: one class from a form, or many from a collection."""
 
 import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -15,6 +15,7 @@ from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates, reported
 from fscil_demo.ui.tab_state import Form
+from fscil_demo.ui.tabs.collection_input import CollectionInput
 from fscil_demo.ui.tabs.describe import Describe
 from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
 
@@ -39,8 +40,7 @@ class TeachCard:
         self._teach = gr.Button("Teach", variant="primary", elem_id="teach")
         self.progress = widgets.panel("progress", "undo")
         with gr.Accordion("Teach many classes at once", open=False):
-            prompt = "Drop a <b>zip or folder</b> with one folder of photos for each class"
-            self._many = widgets.drop_zone("many", prompt, upload_limits, ".zip", folder=True)
+            self._many = CollectionInput(screen, "many")
         self.typed = [self.name, *self._describe.inputs[:2]]
         self.outputs = [self._tray, self._shown, self.name, *self._describe.outputs, self.progress]
 
@@ -70,7 +70,7 @@ class TeachCard:
             js=_AFTER_UPLOADS,
             **learning,
         )
-        screen.on_files(self._many, "upload", self._teach_folders, [mine], every, self.progress, concurrency_limit=2)
+        self._many.wire(self._teach_many, [mine], every, self.progress)
         screen.on([widgets.action(self.progress, "undo")], self._undo, [mine], refreshed, self.progress)
 
     def cleared(self, call: Call) -> Updates:
@@ -147,9 +147,11 @@ class TeachCard:
         cleared, call.tab.draft = self.cleared(call), added_meanwhile
         yield cleared | self._show_tray(call, "") | done
 
-    def _teach_folders(self, call: Call, only_mine: bool) -> Iterator[Updates]:
-        classes = yield from self._screen.read_class_folders(call, self.progress)
-        yield (yield from self._learn(call, [Enrollment(name, shots) for name, shots in classes.items()], only_mine))
+    def _teach_many(
+        self, call: Call, classes: dict[str, list[Shot]], report: str, only_mine: bool
+    ) -> Iterator[Updates]:
+        done = yield from self._learn(call, [Enrollment(name, shots) for name, shots in classes.items()], only_mine)
+        yield done | {self.progress: done[self.progress] + report}
 
     def _learn(
         self, call: Call, enrollments: Sequence[Enrollment], only_mine: bool

@@ -8,10 +8,10 @@ from dataclasses import replace
 import gradio as gr
 
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import count
-from fscil_demo.inputs.photos import PhotoFile
 from fscil_demo.recognition import explain
-from fscil_demo.recognition.recognizer import Prediction
+from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.shots import Shot, features_of
 from fscil_demo.storage.state import ClassRef
 from fscil_demo.ui import markup, widgets
@@ -25,13 +25,13 @@ _TABLE_ROWS = 50
 _PREVIEW = 256
 
 
-def webcam_frames(call: Call) -> list[PhotoFile]:
+def webcam_frames(call: Call) -> list[File]:
     """Return the frames that came with a webcam's event."""
     try:
         frames = [base64.b64decode(frame) for frame in call.data["frames"]]
     except (LookupError, TypeError, binascii.Error):
         raise FscilError("The webcam sent no picture. Turn it off and on again.") from None
-    return [PhotoFile(f"webcam shot {number}", frame.__bytes__) for number, frame in enumerate(frames, 1)]
+    return [File.in_memory(frame, f"webcam shot {number}") for number, frame in enumerate(frames, 1)]
 
 
 class TryCard:

@@ -59,11 +59,12 @@ class WalkthroughTab:
 
     def _own_photos(self, call: Call, name: str) -> Iterator[Updates]:
         shots, problems = yield from self._screen.read_photos(call, self.status, limits.PHOTOS_PER_CLASS)
-        if problems:
+        if problems and len(shots) < 2:
             yield {self.status: problems}
             return
         call.tab.tour = Tour.of(self._screen.services.method, name or "my thing", "", shots)
-        yield self._begin(call, call.tab.tour)
+        begun = self._begin(call, call.tab.tour)
+        yield begun | {self.status: begun[self.status] + problems}
 
     def _begin(self, call: Call, tour: Tour) -> Updates:
         return self._show(call, 0) | {self.status: markup.notice("success", f"It now runs on {tour.name}. Press Next.")}

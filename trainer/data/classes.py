@@ -1,5 +1,6 @@
-"""Data sets as class folders."""
+"""A data set's classes, and what the trainer does to them before it embeds anything."""
 
+import difflib
 import hashlib
 import json
 import sys
@@ -8,43 +9,29 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from fscil_demo.errors import FscilError
+from fscil_demo.errors import FscilError, printable
 from fscil_demo.evaluation.sampling import shuffled
-from fscil_demo.inputs.names import clean_description, clean_name, count, name_key
-from fscil_demo.inputs.photos import is_stray, photo_files, read_file
+from fscil_demo.inputs.collection.reader import class_name
+from fscil_demo.inputs.files import File
+from fscil_demo.inputs.names import clean_description, clean_name, count, listed, name_key
 
-Classes = dict[str, list[Path]]
+Classes = dict[str, list[File]]
 
-
-def read_class_folders(root: Path, renames: Mapping[str, str | None] | None = None) -> Classes:
-    """Return each class's photos. A folder's name, with spaces for underscores, names its class.
-
-    Args:
-        renames: other names for some folders. Folders with one name merge, and None leaves one out.
-    """
-    folders, renames = subfolders(root), renames or {}
-    while len(folders) == 1 and subfolders(folders[0]):  # an archive's wrapping folder
-        folders = subfolders(folders[0])
-    if unknown := renames.keys() - {folder.name for folder in folders}:
-        raise FscilError(f"The list of names mentions {min(unknown)!r}, but {root} has no such folder.")
-    names: dict[str, str] = {}
-    classes: Classes = {}
-    for folder in folders:
-        name = renames.get(folder.name, folder.name.replace("_", " "))
-        if name is not None:
-            name = clean_name(name, f"name for the folder {folder.name}")
-            classes.setdefault(names.setdefault(name_key(name), name), []).extend(photo_files(folder))
-    if len(classes) < 2:
-        raise FscilError(f"{root} needs two or more folders of photos, one for each class.")
-    return classes
+MIN_PHOTOS = 3
+_MISSPELT = 0.75  # difflib's likeness, which one wrong letter in four still has
 
 
-def subfolders(root: Path) -> list[Path]:
-    """Return the folders in ``root`` by name, without those that systems and archivers add."""
-    try:
-        return sorted(p for p in root.iterdir() if p.is_dir() and not is_stray(p.name))
-    except OSError as error:
-        raise FscilError(f"Cannot read the data folder {root}: {error.strerror}.") from error
+def renamed(classes: Classes, renames: Mapping[str, str | None]) -> Classes:
+    """Give some classes other names. Those with one name merge, and None leaves one out."""
+    new_names = {name_key(class_name(old)): new for old, new in renames.items()}
+    if unknown := [old for old in renames if name_key(class_name(old)) not in {*map(name_key, classes)}]:
+        raise FscilError(f"The list of names mentions {min(unknown)!r}, but the data has no such class.")
+    spellings, result = dict[str, str](), Classes()
+    for old, files in classes.items():
+        if (name := new_names.get(name_key(old), old)) is not None:
+            name = clean_name(name, f"name for {old}")
+            result.setdefault(spellings.setdefault(name_key(name), name), []).extend(files)
+    return result
 
 
 def at_most(classes: Classes, photos: int | None) -> Classes:
@@ -54,8 +41,8 @@ def at_most(classes: Classes, photos: int | None) -> Classes:
 
 def without_copies(classes: Classes, others: Classes) -> Classes:
     """Return the classes less every photo whose content is also among ``others``."""
-    unwanted = {content_digest(read_file(file)) for files in others.values() for file in files}
-    return {name: [f for f in files if content_digest(read_file(f)) not in unwanted] for name, files in classes.items()}
+    unwanted = {content_digest(file.read()) for files in others.values() for file in files}
+    return {name: [f for f in files if content_digest(f.read()) not in unwanted] for name, files in classes.items()}
 
 
 def content_digest(content: bytes | memoryview) -> bytes:
@@ -69,7 +56,7 @@ def report_skipped(photos: int) -> None:
         tqdm.write(f"Skipped {count(photos, 'unreadable photo')}.", sys.stderr)
 
 
-def require_photos(classes: Mapping[str, list[Path]], least: int, what: str = "photo") -> None:
+def require_photos(classes: Mapping[str, list[File]], least: int, what: str = "photo") -> None:
     """Refuse a data set in which some class is too small."""
     for name, files in classes.items():
         if len(files) < least:
@@ -90,11 +77,23 @@ def read_text_map(path: Path | None) -> dict[str, str | None]:
 
 
 def read_descriptions(path: Path | None, names: list[str]) -> dict[str, str]:
-    """Return the descriptions that a JSON file has for these classes, letter case and underscores aside."""
-    texts = {name_key(name.replace("_", " ").strip()): text for name, text in read_text_map(path).items()}
+    """Return the descriptions that a JSON file has for these classes, letter case and underscores aside.
+
+    The file may describe other classes too, but not one that looks like a misspelling of an undescribed class.
+    """
+    texts = {name_key(" ".join(name.replace("_", " ").split())): text for name, text in read_text_map(path).items()}
     found = {name: text for name in names if (text := clean_description(texts.get(name_key(name))))}
+    unused = sorted(texts.keys() - {*map(name_key, names)})
+    for name in (name for name in names if name_key(name) not in texts):
+        if near := difflib.get_close_matches(name_key(name), unused, 1, _MISSPELT):
+            raise FscilError(
+                f'{path} describes "{near[0]}", which is no class, and not "{name}". '
+                f'Mend the spelling, or add "{name}": null.'
+            )
     if path and not found:
         raise FscilError(f"{path} describes none of the classes. Its keys must be class names, such as {names[0]!r}.")
+    if unused:
+        tqdm.write(printable(f"{path} also describes what is no class here: {listed(unused)}."), sys.stderr)
     return found
 
 
