@@ -274,8 +274,7 @@ def test_any_other_class_name_gets_a_question_and_is_never_garbled(tmp_path, cod
         ({"t.csv": "file,label\n1.png,Café\n2.png,Thé".encode("cp1252")}, "encoding", "cp1252", {"Café": 1, "Thé": 1}),
         ({"a.csv": "file,label\n1.png,Rex", "b.csv": "file,label\n1.png,Tom"}, "labels", "b.csv", {"Tom": 1}),
         (
-            {f"{month}/{month}{n}.png": PNG for month in ("May", "June") for n in range(4)}
-            | {"t.csv": "May1,Rex\nJune1,Rex"},
+            {f"{m}/{m}{n}.png": PNG for m in ("May", "June") for n in range(4)} | {"t.csv": "May1,Rex\nJune1,Rex"},
             "labels",
             "t.csv",
             {"Rex": 2},
@@ -321,6 +320,10 @@ def test_a_table_s_missing_photos_unlabelled_photos_and_shared_photos_are_named(
     [
         ({"labels/a.txt": "0 .5 .5 .2 .2"}, "nothing names its classes"),
         ({"labels/a.txt": "3 .5 .5 .2 .2", "classes.txt": "Rex\n"}, "class 3, which classes.txt does not list"),
+        ({"t.jsonl": '{"file": "a.png", "label": "Rex"}\r{"file"'}, "line 2 is not one JSON object"),
+        ({"t.jsonl": ""}, "t.jsonl gives no photo here a label"),
+        ({"t.tsv": "file\tlabel\ttaken\na.png\t\tMonday"}, "t.tsv gives no photo here a label"),
+        ({"t.tsv": "file\ttaken\na.png\t2026-03-01"}, "t.tsv gives no photo here a label"),
         ({"a.xml": "<annotation><object>"}, "a.xml is not a sound Pascal VOC"),
         ({"c.json": '{"images": [{}], "categories": [], "annotations": []}'}, "c.json is not a sound COCO"),
         ({"other/a.png": PNG, "t.csv": "file,label\na.png,Rex"}, "may be .*a.png or .*a.png"),

@@ -103,6 +103,8 @@ def _reading(tree: Tree, choices: Choices) -> Reading | None:
         if problem is None:
             raise question
         problem.alternative = question
+    elif problem and not has_classes and (unused := tree.named(".csv", ".tsv", ".xlsx", ".jsonl")):
+        raise _which(f"{unused[0].name} gives no photo here a label. Mend it, or take the folder's name.", [problem])
     return problem
 
 

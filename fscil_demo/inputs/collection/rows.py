@@ -38,7 +38,7 @@ def read_rows(file: File, index: PhotoIndex, encoding: str | None) -> Rows:
             return max(sheets, key=lambda rows: _naming_photos(rows, index), default=[])
         text = read_text(file, encoding)
         if suffix == ".jsonl":
-            return _records([json.loads(line) for line in text.split("\n") if line.strip()])
+            return _records([*_json_lines(text)])
         if suffix == ".json":
             with contextlib.suppress(ValueError):  # most such files are not meant as labels
                 return _records(json.loads(text))
@@ -54,7 +54,7 @@ def read_rows(file: File, index: PhotoIndex, encoding: str | None) -> Rows:
     except (ValueError, LookupError, TypeError, RecursionError, csv.Error) as error:
         if suffix == ".txt":
             return []
-        raise FscilError(f"Cannot read the table {file.name} ({error}). Save it again as CSV.") from error
+        raise FscilError(f"Cannot read the table {file.name} ({error}). Mend it, or save it as CSV.") from error
 
 
 def _naming_photos(rows: Rows, index: PhotoIndex) -> int:
@@ -73,6 +73,14 @@ def _sheets(file: File) -> Iterator[Rows]:
             yield [
                 ["" if cell is None else str(cell) for cell in row[:_MOST_COLUMNS]] for row in sheet.values if any(row)
             ]
+
+
+def _json_lines(text: str) -> Iterator[object]:
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
+        try:
+            yield from [json.loads(line)] if line.strip() else []
+        except ValueError:
+            raise ValueError(f"line {number} is not one JSON object") from None
 
 
 def _records(content: Any) -> Rows:

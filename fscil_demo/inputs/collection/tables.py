@@ -15,6 +15,7 @@ from fscil_demo.inputs.tree import Tree
 
 _FILE = re.compile(r"(image|img|photo|picture|file)?(file)?(names?|paths?|ids?|url)?")
 _SPLIT = re.compile(r"split|(sub|data)?set|partition|phase")
+_MEASURE = re.compile(r"\d+[-/.,:][\d/.,: T-]*[1-9][\d/.,: T-]*")  # a date, a time or a fraction
 _NO_LABEL = {"", "na", "n/a", "#n/a", "nan", "null"}
 _TRUTH = {"0": False, "0.0": False, "false": False, "": False, "1": True, "1.0": True, "true": True}
 
@@ -71,7 +72,7 @@ class _Table:
             raise FscilError(
                 f"{file.name} has over {limits.TABLE_CELLS:,} cells. Keep only the columns of photos and labels."
             )
-        rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows]
+        rows = [[cell.strip() for cell in row] + [""] * (width - len(row)) for row in rows if row]
         named = [{row[c] for row in rows if row[c] and index.candidates(row[c])} for c in range(width)]
         with_suffix = [any(cell.lower().endswith(SUFFIXES) for cell in cells) for cells in named]
         surest = max(range(width), key=lambda c: (with_suffix[c], len(named[c])), default=0)
@@ -142,6 +143,9 @@ class _Table:
             ticks = [c for c in others if self._keys[c] and all(row[c].lower() in _TRUTH for row in self._rows)]
             if len(ticks) > 1 and not {*usual} - {*ticks}:
                 return ticks
+            if not usual and any(LABEL_COLUMN.fullmatch(key) for key in self._keys):  # it is there, and empty
+                return []
+            others = [c for c in others if c in usual or not all(map(_MEASURE.fullmatch, self._values(c)))]
             repeating = [c for c in others if len({*self._values(c)}) < len(self._values(c))]
             likely = usual or repeating or [c for c in others if self._keys[c] not in ("text", "caption")]
             in_words = [c for c in likely if not all(_whole(value).isdecimal() for value in self._values(c))]
