@@ -60,11 +60,11 @@ def test_5000_photos_against_20000_taught_ones_take_under_200_mb(classes, shots)
     script = """if True:
         import sys, torch
         from fscil_demo import Recognizer
-        from fscil_demo.model.method import Taught
+        from fscil_demo.model.method import TaughtClass
         method, (classes, shots) = Recognizer.load().method, map(int, sys.argv[1:])
         dim, text = method.embed([]).shape[1], method.base.tensors["name_texts"][0]
         learned = {"name": text, "description": 0 * text, "shift": 0 * text}
-        taught = [Taught(f"c{n}", "", torch.randn(shots, dim), (1,) * shots, learned) for n in range(classes)]
+        taught = [TaughtClass(f"c{n}", "", torch.randn(shots, dim), (1,) * shots, learned) for n in range(classes)]
         recognizer, queries = Recognizer(method, taught), torch.randn(5000, dim)
         queries[-1] = taught[7].features[0]
         open("/proc/self/clear_refs", "w").write("5")

@@ -1,5 +1,6 @@
 """Deleting classes for good: their versions and photos, and every mention of them in the events."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 
@@ -13,8 +14,9 @@ _FOR_EVER = 2**62
 
 def erase(history: History, workspace: str, lineages: Sequence[int]) -> None:
     """Delete classes that are no longer in use. Steps stay, without the names; answers that named them go."""
-    family, chosen = f"workspace = ? and lineage in {LISTED}", (workspace, json.dumps(lineages))
     with history.transaction():
+        lineages = [*lineages, *_mere_copies(history, workspace, lineages)]
+        family, chosen = f"workspace = ? and lineage in {LISTED}", (workspace, json.dumps(lineages))
         # A step from history format 1 has no count of its classes. Going back needs it, to tell what is missing.
         for (step,) in history.rows(
             "select id from events where workspace = ? and kept and classes is null", workspace
@@ -25,6 +27,24 @@ def erase(history: History, workspace: str, lineages: Sequence[int]) -> None:
         photos = f"select value from versions, json_each(versions.photos) where {family}"
         history.write(f"delete from photos where id in ({photos})", *chosen)
         history.write(f"delete from versions where {family}", *chosen)
+
+
+def _mere_copies(history: History, workspace: str, lineages: Sequence[int]) -> list[int]:
+    """Return the retired classes that never had anything but these classes' photos, as a replaced correction has."""
+
+    def digests(lineage: int) -> set[bytes]:
+        photos = "select value from versions, json_each(versions.photos) where workspace = ? and lineage = ?"
+        rows = history.rows(f"select jpeg from photos where id in ({photos})", workspace, lineage)
+        return {hashlib.sha256(jpeg).digest() for (jpeg,) in rows}
+
+    others = [
+        one for one in history.retired(workspace) if one.lineage not in lineages and one.photos and not one.description
+    ]
+    gone = set().union(*map(digests, lineages)) if others else set()
+    first_is_gone = (
+        one for one in others if any(hashlib.sha256(jpeg).digest() in gone for jpeg in history.photos(one.photos[:1]))
+    )
+    return [one.lineage for one in first_is_gone if digests(one.lineage) <= gone]
 
 
 def _remove_mentions(history: History, workspace: str, lives: Sequence[tuple[str, int, int | None]]) -> None:

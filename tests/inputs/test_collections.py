@@ -172,6 +172,10 @@ def test_one_set_reads_the_same_in_every_layout_and_container(tmp_path_factory, 
         ("photos/1.png drawings/1.png", {"drawings": 1, "photos": 1}),
         ("__background__/1.png Rex/1.png", {"Rex": 1, "background": 1}),
         ("cat/images/1.png cat/masks/1.png dog/images/1.png dog/masks/1.png", {"cat": 1, "dog": 1}),
+        ("Train/0/1.png Train/1/1.png Test/1.png Meta/1.png", {"0": 1, "1": 1}),
+        ("train/cat/1.png train/dog/1.png unlabeled/1.png", {"cat": 1, "dog": 1}),
+        ("train/cat/1.png valid/cat/1.png train/dog/1.png runs/classify/1.png", {"cat": 2, "dog": 1}),
+        ("photo/1.png mask/1.png painting/1.png", {"mask": 1, "painting": 1, "photo": 1}),
         ("Rex/1.png Rex/2.png Rex/more/1.png", "beside its folders"),
         ("images/1.png images/2.png", "Nothing says which class"),
         ("train/1.png test/1.png", "Nothing says which class"),
@@ -271,10 +275,12 @@ def test_any_other_class_name_gets_a_question_and_is_never_garbled(tmp_path, cod
             "room",
             {"attic": 1, "hall": 2},
         ),
+        ({"t.csv": "file,animal,blurry,seen\n1.png,cat,0,1\n2.png,cat,1,0"}, "column", "animal", {"cat": 2}),
+        ({"t.csv": "file,product,by\n1.png,tea,Ann\n2.png,jam,Ann"}, "column", "product", {"jam": 1, "tea": 1}),
         ({"t.csv": "file,label\n1.png,Café\n2.png,Thé".encode("cp1252")}, "encoding", "cp1252", {"Café": 1, "Thé": 1}),
         ({"a.csv": "file,label\n1.png,Rex", "b.csv": "file,label\n1.png,Tom"}, "labels", "b.csv", {"Tom": 1}),
         (
-            {f"{m}/{m}{n}.png": PNG for m in ("May", "June") for n in range(4)} | {"t.csv": "May1,Rex\nJune1,Rex"},
+            {f"{m}/{m}{n}.png": PNG for m in ("May", "June") for n in range(4)} | {"t.csv": "May1,Rex\nJune1,Rex\n"},
             "labels",
             "t.csv",
             {"Rex": 2},
@@ -303,6 +309,45 @@ def test_captions_numbers_or_a_log_beside_class_folders_leave_their_names_alone(
     assert counts(write(tmp_path, {"Rex/1.png": PNG, "Tom/2.png": PNG, "metadata.csv": beside})) == {"Rex": 1, "Tom": 1}
 
 
+STUDIO = [
+    {
+        "project": 1,
+        "data": {"image": "/upload/ab12cd34-a.png"},
+        "annotations": [{"result": [{"value": {"choices": ["Rex"]}}]}],
+    }
+]
+
+
+@pytest.mark.parametrize(
+    ("photos", "files", "expected"),
+    [
+        ("a.png", {"tasks.json": json.dumps(STUDIO)}, ["a.png Rex None"]),
+        ("train/0.png", {"t.csv": "file,label\ntrain/0.png,cat\ntest/0.png,dog"}, ["train/0.png cat train"]),
+        (
+            "test/train/a.png train/bus/a.png",
+            {"t.csv": "path,label\ntest/train/a.png,train\ntrain/bus/a.png,bus"},
+            ["train/bus/a.png bus train", "test/train/a.png train test"],
+        ),
+        ("train_images/a.png", {"val.csv": "file,label\na.png,cat"}, ["train_images/a.png cat validation"]),
+        ("breed-prediction/cat/a.png", {}, ["breed-prediction/cat/a.png cat None"]),
+        (
+            "cat/a.png cat/b.png dog/c.png",
+            {"credits.csv": "file,by\na.png,Ann\nb.png,Ann\nc.png,Bo"},
+            ["cat/a.png cat None", "cat/b.png cat None", "dog/c.png dog None"],
+        ),
+        ("mug/a.png", {"md5.txt": "0cc175b9  mug/a.png"}, ["mug/a.png mug None"]),
+        (
+            "train/cat/a.png train/dog/b.png val/c.png",
+            {"val.csv": "file,label\nc.png,dog", "budget.xlsx": "junk"},
+            ["train/cat/a.png cat train", "train/dog/b.png dog train", "val/c.png dog validation"],
+        ),
+    ],
+)
+def test_side_files_missing_parts_and_names_that_sound_like_splits(tmp_path, photos, files, expected):
+    with open_collection(write_zip(tmp_path / "set.zip", dict.fromkeys(photos.split(), PNG) | files)) as found:
+        assert [f"{each.file.name} {each.label} {each.split}" for each in found.photos] == expected
+
+
 def test_a_table_s_missing_photos_unlabelled_photos_and_shared_photos_are_named(tmp_path):
     rows = "path,label_id,label\nC:\\My\\gone.png,0,Rex\nC:\\My\\A.PNG,0,Rex\nb.png,0,Rex\nb.png,1,Tom\nc.png,,\n"
 
@@ -324,6 +369,7 @@ def test_a_table_s_missing_photos_unlabelled_photos_and_shared_photos_are_named(
         ({"t.jsonl": ""}, "t.jsonl gives no photo here a label"),
         ({"t.tsv": "file\tlabel\ttaken\na.png\t\tMonday"}, "t.tsv gives no photo here a label"),
         ({"t.tsv": "file\ttaken\na.png\t2026-03-01"}, "t.tsv gives no photo here a label"),
+        ({"annotations.xml": "<annotations><image/></annotations>"}, "annotations.xml gives no photo here a label"),
         ({"a.xml": "<annotation><object>"}, "a.xml is not a sound Pascal VOC"),
         ({"c.json": '{"images": [{}], "categories": [], "annotations": []}'}, "c.json is not a sound COCO"),
         ({"other/a.png": PNG, "t.csv": "file,label\na.png,Rex"}, "may be .*a.png or .*a.png"),

@@ -94,7 +94,7 @@ def test_strangers_are_refused_and_right_answers_are_kept(recognizer, subjects, 
 
 
 def test_my_mug_wins_on_that_mug_and_on_no_other(recognizer, real_data):
-    mine, *others = map(load_photo(real_data / "photos" / "everyday" / "cup"))
+    mine, *others = map(load_photo, photo_files(real_data / "photos" / "everyday" / "cup"))
     views = [mine.rotate(angle, fillcolor="white") for angle in (-15, 0, 15)]
     views.append(ImageEnhance.Brightness(mine.transpose(0).rotate(7, fillcolor="white")).enhance(0.8))
 

@@ -127,6 +127,16 @@ def test_a_new_correction_replaces_the_old_and_can_be_undone(reopen, shot):
     assert counts(workspace) == {"Rex": 3, "a word": 0, "Wiskers": 1}
 
 
+def test_a_replaced_correction_does_not_keep_a_deleted_class_s_photo(reopen, shot, home):
+    workspace = reopen()
+    for name in ("Wiskers", "Whiskers"):
+        workspace.correct(shot, name)
+
+    workspace.remove("Whiskers")
+
+    assert not any(trace in (home / "history.sqlite").read_bytes() for trace in (b"iskers", shot.jpeg[-200:]))
+
+
 @pytest.mark.parametrize(
     "damage",
     [

@@ -146,7 +146,8 @@ class Loop:
         optimisers, steps = self.optimisers(stage), stage.epochs * stage.steps
         stateful: list[Any] = [self.learner, self._scaler, *optimisers]
         for part, saved in zip(stateful, state["parts"] if state else (), strict=False):
-            part.load_state_dict(saved)
+            if saved:  # a scaler saves nothing where float16 was not used
+                part.load_state_dict(saved)
         self._micro_batch = self._settings.micro_batch or (state["micro_batch"] if state else self._fitting(stage))
         start, saved_at = state["done"] - first if state else 0, time.monotonic()
         for index, step in enumerate(self._steps(number, stage, start), start):

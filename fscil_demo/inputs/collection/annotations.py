@@ -21,16 +21,16 @@ def read_coco(tree: Tree, index: PhotoIndex, choices: Choices) -> Reading | None
     reading = Reading("", "COCO annotations", unlabelled=_NO_BOX)
     for file in tree.named(".json"):
         text = read_text(file, choices.encoding)
-        if not all(f'"{key}"' in text for key in ("images", "categories", "annotations")):
+        if not all(f'"{key}"' in text for key in ("images", "categories", "annotations")) or '"segments_info"' in text:
             continue
         try:
             content, photos = json.loads(text), {}
             names = {one["id"]: str(one["name"]) for one in content["categories"]}
             for image in content["images"]:
                 size = (float(image["width"]), float(image["height"])) if image.get("width") else None
-                photos[image["id"]] = index.find(image["file_name"], file), size
+                photos[image["id"]] = index.find(f"{split_of(file.path.stem) or '.'}/{image['file_name']}", file), size
                 if not photos[image["id"]][0]:
-                    reading.skipped.append((image["file_name"], f"listed in {file.name}, but not there"))
+                    reading.skipped.append((str(image["file_name"]), f"listed in {file.name}, but not there"))
             for one in content["annotations"]:
                 (photo, size), mark = photos[one["image_id"]], None
                 if one.get("bbox") and not one.get("iscrowd"):

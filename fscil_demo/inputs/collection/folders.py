@@ -2,11 +2,11 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from fscil_demo.errors import FscilError, UnclearError
-from fscil_demo.inputs.collection.labels import Label, Reading, split_in, split_of
+from fscil_demo.inputs.collection.labels import Label, Reading, plain_split, split_in, split_of
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import count, listed
 from fscil_demo.inputs.tree import Tree
@@ -15,6 +15,7 @@ _CONTAINER = re.compile(
     r"(all[ _-]?)?(jpe?g|png|(jpe?g|png|raw)?[ _-]?(images?|imgs?)|photos?|pictures?|pics|data(set)?|files)"
 )
 _MASKS = re.compile(r"masks?|labels?|annotations?|segmentations?(class|object)?|ground[ _-]?truth|trimaps?")
+_UNLABELLED = re.compile(r"un(label+ed|sorted|known)|extra|misc")
 _TEACHABLE_MACHINE = re.compile(r"(.+)-!-\d+(\.\w+)?")
 _NUMBERED = re.compile(r"(.*[^\W\d_].*?)[ ._-]+\(?\d+\)?(\.\w+)?")
 _CAMERAS = re.compile(r"img|dsc.?|pxl|image|photo|frame|screenshot.*", re.IGNORECASE)
@@ -30,7 +31,7 @@ def read_folders(tree: Tree, level: int | None) -> Reading | None:
     """A class is a folder just inside any wrapping folders and splits. Photos deeper down count for it."""
     reading = Reading("folders", "the folders' names", unlabelled="in no class's folder")
     placed = list(_simplified([_Placed(file, file.path.parts[:-1]) for file in tree.photos], reading))
-    if tree.top and not any(one.split for one in placed) and not (_is_container(tree.top) or _is_plain_split(tree.top)):
+    if tree.top and not any(one.split for one in placed) and not (_is_container(tree.top) or plain_split(tree.top)):
         placed = [one._replace(folders=(tree.top, *one.folders)) for one in placed]
     wrapper, placed = _unwrapped(placed)
     if wrapper and (level == 0 or not any(one.folders for one in placed)):  # the one folder is the one class
@@ -93,18 +94,31 @@ def _simplified(placed: list[_Placed], reading: Reading) -> Iterator[_Placed]:
             else:
                 yield one
         if any(map(_is_container, children)):
-            for masks in [name for name in children if _MASKS.fullmatch(name.lower())]:
+            for masks in [name for name in children if _MASKS.fullmatch(name.lower()) and _masks_of(children, name)]:
                 reading.skipped += [(one.file.name, "a mask") for one in children.pop(masks)]
         splits = _split_folders(children, depth)
+        known = _split_classes(children, splits)
         for name, inside in children.items():
-            # Beside splits, any other folder is a further part of the set, such as "extra" or "unlabelled".
-            if splits or (len(children) == 1 and _is_container(name)):
+            # Beside splits, another folder is a further part of the set if it has the same classes.
+            if (
+                splits
+                and name not in splits
+                and known.isdisjoint(f.casefold() for one in inside for f in one.folders[depth + 1 :])
+            ):
+                reading.skipped += [(one.file.name, "in no split's folder") for one in inside]
+            elif splits or (len(children) == 1 and _is_container(name)):
                 moved = [
                     _Placed(f, (*at[:depth], *at[depth + 1 :]), splits.get(name, split)) for f, at, split in inside
                 ]
                 waiting.append((depth, moved))
             else:
                 waiting.append((depth + 1, inside))
+
+
+def _masks_of(children: dict[str, list[_Placed]], name: str) -> bool:
+    """A folder "mask" is a class, unless it pairs up with a folder of images and nothing else is there."""
+    others = [other for other in children if not _MASKS.fullmatch(other.lower())]
+    return all(map(_is_container, others)) and len(children[name]) <= sum(len(children[other]) for other in others)
 
 
 def _split_folders(children: dict[str, list[_Placed]], depth: int) -> dict[str, str]:
@@ -115,20 +129,18 @@ def _split_folders(children: dict[str, list[_Placed]], depth: int) -> dict[str, 
         for name in splits
     }
     inner = {name: {each for each in names if not _is_container(each)} for name, names in inner.items()}
-    if len(splits) == len(children) == 1:
-        ((name, split),) = splits.items()
-        return splits if inner[name] or _is_plain_split(name) or children[name][0].split == split else {}
+    plain = [name for name in splits if plain_split(name)]
+    if len(children) == 1:
+        return splits if plain else {}
     shared = sum(map(len, inner.values())) > len(set().union(*inner.values()))
-    plain = len(splits) == len(children) and all(map(_is_plain_split, splits))
-    whole = len(splits) == len(children) and len({*splits.values()}) > 1 and any(inner.values())
-    return splits if plain or whole or (shared and len({*splits.values()}) > 1) else {}
+    all_are = len(plain) == len(children) or (len(splits) == len(children) and any(inner.values()))
+    with_classes = any(len(inner[name]) > 1 for name in plain)
+    beside = len(plain) > 1 or any(_UNLABELLED.fullmatch(name.lower()) for name in children)
+    return splits if all_are or (shared and len({*splits.values()}) > 1) or (with_classes and beside) else {}
 
 
-def _is_plain_split(name: str) -> bool:
-    words = re.findall("[a-z]+", name.lower())
-    return bool(split_of(name)) and all(
-        split_of(word) or word in ("set", "seg", "split") or _is_container(word) for word in words
-    )
+def _split_classes(children: dict[str, list[_Placed]], splits: Iterable[str]) -> set[str]:
+    return {folder.casefold() for name in splits for one in children[name] for folder in one.folders[-2:]}
 
 
 def _is_container(name: str) -> bool:

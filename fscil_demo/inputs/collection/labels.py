@@ -16,6 +16,7 @@ _SPLIT_WORDS = {
     "validation": ("val", "valid", "validation", "validate", "dev"),
     "test": ("test", "testing", "tests", "eval", "evaluation", "holdout", "pred", "predict", "prediction"),
 }
+_BESIDE_A_SPLIT = ("set", "seg", "split", "data", "dataset", "image", "images", "imgs", "labels")
 SPLITS = tuple(_SPLIT_WORDS)
 
 
@@ -72,6 +73,7 @@ class Reading:
     used: list[File] = field(default_factory=list)  # the files that the labels came from
     skipped: list[tuple[str, str]] = field(default_factory=list)  # each a name and a reason
     unlabelled: str = "no label"  # why it passes over the other photos
+    guessed: bool = False  # whether nothing but its content says that a column has classes
     alternative: UnclearError | None = None  # a choice that it made, and the user may make otherwise
 
 
@@ -82,13 +84,22 @@ def split_of(name: str) -> str | None:
     return next((split for split, usual in _SPLIT_WORDS.items() if stems.intersection(usual)), None)
 
 
-def split_in(*paths: File) -> str | None:
-    """Return the split that the innermost folder of a photo names, or else the path of its label file."""
-    names: Sequence[str] = [
-        *paths[0].path.parts[-2::-1],
-        *(part for file in paths[1:] for part in file.path.parts[::-1]),
-    ]
-    return next(filter(None, map(split_of, names)), None)
+def plain_split(name: str) -> str | None:
+    """Return the split of a name that can mean nothing else, unlike "toy train" or "test tube"."""
+    words = re.findall("[a-z]+", name.lower())
+    return split_of(name) if all(split_of(word) or word in _BESIDE_A_SPLIT for word in words) else None
+
+
+def split_in(photo: File, source: File | None = None) -> str | None:
+    """Return the split that the label file's name states, or else the outermost folder of the photo or of that file."""
+    if source and source.path.stem != photo.path.stem and (split := split_of(source.path.stem)):
+        return split
+    return folder_split([*photo.path.parts[:-1], *(source.path.parts[:-1] if source else ())])
+
+
+def folder_split(folders: Sequence[str]) -> str | None:
+    """Return the first split among these folders. Further in, "train" may be a class."""
+    return next(filter(None, map(plain_split, folders)), None)
 
 
 def read_text(file: File, encoding: str | None) -> str:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 import yaml
 
 from fscil_demo.errors import FscilError
-from fscil_demo.inputs.collection.labels import read_text, split_in, split_of
+from fscil_demo.inputs.collection.labels import folder_split, plain_split, read_text, split_in, split_of
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.photos import SUFFIXES
 from fscil_demo.inputs.tree import Tree
@@ -24,27 +24,40 @@ class PhotoIndex:
     def __init__(self, photos: Sequence[File]) -> None:
         self._by_name, self._by_stem = dict[str, list[File]](), dict[str, list[File]]()
         self._folders: dict[File, list[str]] = {}
+        self._by_path: dict[tuple[str, ...], File] = {}
         for photo in photos:
             *self._folders[photo], name = _parts(photo.name)
+            self._by_path[(*self._folders[photo], name)] = photo
             self._by_name.setdefault(name, []).append(photo)
             self._by_stem.setdefault(_stem(name), []).append(photo)
+        self._folder_names = {folders[-1] for folders in self._folders.values() if folders}
 
     def candidates(self, written: str) -> list[File]:
         """Return the photos of that name, in any folder."""
         name = _parts(written)[-1]
-        return self._by_name.get(name) or self._by_name.get(unquote(name)) or self._by_stem.get(_stem(name), [])
+        spellings = name, unquote(name), re.sub("^[0-9a-f]{8}-", "", name)  # Label Studio puts that before an upload
+        return next(filter(None, map(self._by_name.get, spellings)), None) or self._by_stem.get(_stem(name), [])
 
     def find(self, written: str, source: File, hints: Sequence[str] = ()) -> File | None:
         """Return the photo that the file ``source`` means. ``hints`` are folders that it may be in."""
-        if len(found := self.candidates(written)) < 2:
+        (*given, name), home = _parts(written), _parts(source.name)[:-1]
+        if given and (exact := self._by_path.get((*home, *given, name))):
+            return exact
+        # Where a part of the set is missing, its photos' names must not be taken for those of another part.
+        stated = folder_split(given) or folder_split(home)
+        last = given[-1] if given and given[-1] in self._folder_names and not plain_split(given[-1]) else None
+        found = [
+            photo
+            for photo in self.candidates(written)
+            if (not stated or split_in(photo) in (None, stated)) and (not last or last in self._folders[photo])
+        ]
+        if len(found) < 2:
             return found[0] if found else None
-        given, home = _parts(written)[:-1], _parts(source.name)[:-1]
         split = next(filter(None, map(split_of, [*hints, *source.path.parts[::-1]])), None)
 
         def fit(photo: File) -> tuple[object, ...]:
             folders = self._folders[photo]
             return (
-                bool(given) and folders == home + given,
                 _shared(folders[::-1], given[::-1]),
                 bool(split) and split_in(photo) == split,
                 folders == home,

@@ -60,9 +60,10 @@ def read_collection(tree: Tree, choices: Choices) -> Collection:
             "Give one folder of photos for each class, a CSV of photos and labels, or YOLO, VOC or COCO annotations."
         )
         raise FscilError(f"{problem.format(tree.name)} {way_out}", *tree.skipped.lines())
-    for name, reason in reading.skipped:
+    labelled = {label.file.name for label in reading.labels}
+    for name, reason in (each for each in reading.skipped if each[0] not in labelled):
         tree.skipped.add(name, reason)
-    accounted = {label.file.name for label in reading.labels} | {name for name, _ in reading.skipped}
+    accounted = labelled | {name for name, _ in reading.skipped}
     for file in (file for file in tree.photos if file.name not in accounted):
         tree.skipped.add(file.name, reading.unlabelled)
     return Collection(tree.name, _photos(reading.labels, choices), reading.how, tree.skipped, reading.alternative)
@@ -103,8 +104,11 @@ def _reading(tree: Tree, choices: Choices) -> Reading | None:
         if problem is None:
             raise question
         problem.alternative = question
-    elif problem and not has_classes and (unused := tree.named(".csv", ".tsv", ".xlsx", ".jsonl")):
-        raise _which(f"{unused[0].name} gives no photo here a label. Mend it, or take the folder's name.", [problem])
+    elif problem and not has_classes and (unused := tree.named(".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".xml")):
+        raise _which(
+            f"{unused[0].name} gives no photo here a label. Export it as CSV or COCO, or take the folder's name.",
+            [problem],
+        )
     return problem
 
 
@@ -119,7 +123,9 @@ def _from_label_files(tree: Tree, choices: Choices) -> Reading | FscilError | No
             readings.append(found)
             if _covered(found) == len(tree.photos):
                 return found
-    return problems[0] if problems else max(readings, key=_covered, default=None)
+    if best := max(readings, key=_covered, default=None):
+        best.skipped += [("a label file", str(problem).partition("\n")[0].rstrip(".")) for problem in problems]
+    return best or next(iter(problems), None)
 
 
 def _either(by_folder: Reading, by_file: Reading) -> Reading:
@@ -127,9 +133,18 @@ def _either(by_folder: Reading, by_file: Reading) -> Reading:
     folder_of = {label.file: label.text for label in by_folder.labels}
     pairs = {(folder_of.get(label.file), label.text) for label in by_file.labels}
     agree = len(pairs) == len({folder for folder, _ in pairs}) == len({text for _, text in pairs})
+    if {folder for folder, _ in pairs} == {None} and not by_file.guessed:  # as for a test set beside class folders
+        by_folder.labels += by_file.labels
+        by_folder.how, by_folder.used = f"{by_folder.how} and {by_file.how}", by_file.used
+        by_folder.skipped += by_file.skipped
+        return by_folder
     if agree:
         in_words = not all(text.isdecimal() for _, text in pairs) or any(label.mark for label in by_file.labels)
-        return by_file if in_words and _covered(by_file) >= _covered(by_folder) else _with_boxes(by_folder, by_file)
+        return (
+            by_file
+            if in_words and not by_file.guessed and _covered(by_file) >= _covered(by_folder)
+            else _with_boxes(by_folder, by_file)
+        )
     raise _which(f"The folders and {by_file.source} give different classes. Which are meant?", [by_file, by_folder])
 
 

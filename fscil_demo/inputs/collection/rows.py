@@ -51,7 +51,7 @@ def read_rows(file: File, index: PhotoIndex, encoding: str | None) -> Rows:
         # The right delimiter is the one that sets the photos' names apart.
         sample = "".join(text.splitlines(keepends=True)[:_SAMPLE_LINES])
         return parsed(text, max(",;\t| ", key=lambda delimiter: _naming_photos(parsed(sample, delimiter), index)))
-    except (ValueError, LookupError, TypeError, RecursionError, csv.Error) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, csv.Error) as error:
         if suffix == ".txt":
             return []
         raise FscilError(f"Cannot read the table {file.name} ({error}). Mend it, or save it as CSV.") from error
@@ -109,8 +109,22 @@ def _flattened(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
         )
         for label, (x, y, width, height) in zip(labels, objects["bbox"], strict=True):
             yield plain | {"label": label} | dict(zip(CORNERS, (x, y, x + width, y + height), strict=True))
+    elif isinstance(record.get("data"), dict) and "annotations" in record:  # Label Studio's full export
+        values = (result["value"] for one in record["annotations"][:1] for result in one["result"])
+        yield from (row for value in values for row in _label_studio({"image": record["data"].get("image")}, value))
+    elif lists:
+        for label in record[lists[0]]:
+            yield from _label_studio(plain, label) if isinstance(label, dict) else [plain | {lists[0]: label}]
     else:
-        yield from (plain | {lists[0]: label} for label in record[lists[0]]) if lists else [plain]
+        yield plain
+
+
+def _label_studio(row: dict[str, Any], value: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Its boxes are in percent."""
+    if "width" in value:
+        x, y, width, height = (value[key] / 100 for key in ("x", "y", "width", "height"))
+        row = row | dict(zip(CORNERS, (x, y, min(1, x + width), min(1, y + height)), strict=True))
+    yield from (row | {"label": label} for key in value if key.endswith(("labels", "choices")) for label in value[key])
 
 
 def column_key(title: str) -> str:

@@ -22,22 +22,24 @@ _TRUTH = {"0": False, "0.0": False, "false": False, "": False, "1": True, "1.0":
 
 def read_tables(tree: Tree, index: PhotoIndex, choices: Choices) -> Reading | None:
     """Read every table that names photos of the tree. A sample of a competition's answers is no such table."""
-    reading, unclear = Reading("", ""), list[UnclearError]()
+    reading, problems = Reading("", ""), list[FscilError]()
     for file in tree.named(".csv", ".tsv", ".txt", ".xlsx", ".jsonl", ".json"):
         chosen = choices.labels == file.name
         if chosen or not (re.search("submission", file.name, re.IGNORECASE) or _beside_its_photo(file, index)):
-            table = _Table(file, read_rows(file, index, choices.encoding), index)
             part = Reading(file.name, "", used=[file])
             try:
-                table.read_into(part, tree, choices)
-            except UnclearError as error:
-                unclear.append(error)
+                _Table(file, read_rows(file, index, choices.encoding), index).read_into(part, tree, choices)
+            except FscilError as error:
+                problems.append(error)
+                reading.skipped.append((file.name, str(error).partition("\n")[0].rstrip(".")))
+                reading.used.append(file)
+                continue
             if part.labels and chosen and not split_of(file.name):
                 return part
             if part.labels:
                 _merge(reading, part, choices)
-    if unclear and not reading.labels:
-        raise unclear[0]
+    if problems and not reading.labels:
+        raise problems[0]
     return reading if reading.labels else None
 
 
@@ -57,6 +59,7 @@ def _merge(whole: Reading, part: Reading, choices: Choices) -> None:
         options = {each.source: describe([label.text for label in each.labels]) for each in (whole, part)}
         raise UnclearError(f"{whole.source} and {part.source} disagree. Which has the classes?", "labels", options)
     whole.source, whole.how = whole.source or part.source, whole.how or part.how
+    whole.guessed |= part.guessed
     whole.labels += part.labels
     whole.used += part.used
     whole.skipped += part.skipped
@@ -109,6 +112,7 @@ class _Table:
             if one is None
             else f'the column "{self._titles[one]}" of {self._file.name}'
         )
+        reading.guessed = one is not None and not choices.column and not LABEL_COLUMN.fullmatch(self._keys[one])
         names = self._names_of_numbers(one, tree, reading, choices.encoding)
         splits = next((c for c in self._others() if self._is_split(c)), None)
         for row in self._rows:
@@ -141,17 +145,22 @@ class _Table:
         else:
             usual = [c for c in others if LABEL_COLUMN.fullmatch(self._keys[c])]
             ticks = [c for c in others if self._keys[c] and all(row[c].lower() in _TRUTH for row in self._rows)]
-            if len(ticks) > 1 and not {*usual} - {*ticks}:
+            if len(ticks) > 1 and all(c in ticks or not self._keys[c] for c in others):
                 return ticks
             if not usual and any(LABEL_COLUMN.fullmatch(key) for key in self._keys):  # it is there, and empty
                 return []
             others = [c for c in others if c in usual or not all(map(_MEASURE.fullmatch, self._values(c)))]
-            repeating = [c for c in others if len({*self._values(c)}) < len(self._values(c))]
-            likely = usual or repeating or [c for c in others if self._keys[c] not in ("text", "caption")]
+            likely = usual or [c for c in others if self._keys[c] not in ("text", "caption", "prompt")]
+            # Under any other heading, values that never repeat may be checksums or captions as well as classes.
+            repeats = any(len({*self._values(c)}) < len(self._values(c)) for c in likely)
+            if not usual and not repeats and not any(self._keys):
+                return []
             in_words = [c for c in likely if not all(_whole(value).isdecimal() for value in self._values(c))]
-            if len(in_words) == 1 and all(self._agree(in_words[0], c) for c in likely):  # a name beside its number
+            if (
+                (usual or repeats) and len(in_words) == 1 and all(self._agree(in_words[0], c) for c in likely)
+            ):  # a name beside its number
                 return in_words
-            if len(likely) < 2:
+            if len(likely) < 2 and (usual or repeats):
                 return likely
             others, question = likely, f"Which column of {self._file.name} names the classes?"
         if not others:
