@@ -31,7 +31,8 @@ class Visitor:
     def api(self, name: str, *arguments: object) -> Any:
         """Call an endpoint in this visitor's current workspace."""
         (event,) = (each for each in self.config["dependencies"] if each["api_name"] == name)
-        return self._run(event, [*arguments, "", self.token], None)[-1][0]
+        given = [*arguments, "", self.token]
+        return self._run(event, given + [None] * (len(event["inputs"]) - len(given)), None)[-1][0]
 
     def page(self, widget: str, trigger: str, *inputs: object, **data: object) -> str:
         """Fire an event of the widget with this ``elem_id``. Returns all that came back, as one text."""

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from fscil_demo import open_collection
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Recognizer, SupportSet
+from fscil_demo.recognition.recognizer import Recognizer
+from fscil_demo.recognition.teaching import SupportSet
 from trainer.data.features import FeatureCache
 from trainer.data.statistics import stack_classes
 

@@ -8,7 +8,7 @@ import torch
 from benchmarks.episodes import percent, print_row, read_features
 from fscil_demo import Recognizer
 from fscil_demo.cli.command import FOLDER, PlainErrors
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.teaching import SupportSet
 
 _PROPER_NAMES = ("Rex", "Bella", "Milo", "Coco", "Toby", "Ziggy", "Nala", "Bruno", "Juno", "Suki")
 _DRAWS = 3

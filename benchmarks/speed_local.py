@@ -9,6 +9,7 @@ import torch
 from benchmarks.stock import Stock
 from benchmarks.timing import Inputs, medians, report
 from fscil_demo import Recognizer
+from fscil_demo.inputs.boxes import WHOLE
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.photos import load_photo, to_jpeg
 from fscil_demo.model.encoders.device import choose_device
@@ -89,7 +90,10 @@ def _crowd(method: Method, jpeg: bytes, classes: int) -> Export:
     probes, generator = method.base.tensors["probes"].float(), torch.Generator().manual_seed(0)
     centres = probes[torch.randint(len(probes), (classes, 2), generator=generator)].mean(1)
     noise = 0.02 * torch.randn(classes, _SHOTS, probes.shape[1], generator=generator)
-    supports = [TaughtClass(f"class {n}", "", centre + noise[n], (n + 1,) * _SHOTS) for n, centre in enumerate(centres)]
+    supports = [
+        TaughtClass(f"class {n}", "", centre + noise[n], (n + 1,) * _SHOTS, boxes=(WHOLE,) * _SHOTS)
+        for n, centre in enumerate(centres)
+    ]
     stored = [StoredClass(one.name, photos=("photo",) * _SHOTS, sessions=one.sessions) for one in supports]
     taught = method.without(["prompts"]).learn(supports)
     return Export("crowd", stored, {"photo": jpeg}, method.base.fingerprint, taught, None)

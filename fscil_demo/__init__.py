@@ -6,9 +6,9 @@ from fscil_demo.errors import FscilError
 from fscil_demo.version import __version__
 
 if TYPE_CHECKING:
-    from fscil_demo.public import Prediction, Recognizer, open_collection
+    from fscil_demo.public import Detection, Prediction, Recognizer, open_collection
 
-__all__ = ["FscilError", "Prediction", "Recognizer", "__version__", "open_collection"]
+__all__ = ["Detection", "FscilError", "Prediction", "Recognizer", "__version__", "open_collection"]
 
 
 def __getattr__(name: str) -> object:

@@ -18,6 +18,7 @@ CHECKOUT = None if (PACKAGE / "assets").is_dir() else PACKAGE.parent
 ASSETS = (CHECKOUT or PACKAGE) / "assets"
 EMBEDDED_MODEL = ASSETS / "base-model"
 EXAMPLES = ASSETS / "examples"
+EXAMPLE_SCENE = ASSETS / "scene.jpg"  # all the embedded examples in one room
 
 
 def data_folder() -> Path:

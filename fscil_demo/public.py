@@ -7,10 +7,10 @@ from fscil_demo.inputs.collection.reader import open_collection
 from fscil_demo.model.loading import load_method, method_for
 from fscil_demo.paths import EMBEDDED_MODEL
 from fscil_demo.recognition import recognizer
-from fscil_demo.recognition.prediction import Prediction
+from fscil_demo.recognition.prediction import Detection, Prediction
 from fscil_demo.storage.exports import is_export, read_export
 
-__all__ = ["Prediction", "Recognizer", "open_collection"]
+__all__ = ["Detection", "Prediction", "Recognizer", "open_collection"]
 
 
 class Recognizer(recognizer.Recognizer):

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageChops, ImageDraw, ImageFilter
 
-from fscil_demo.paths import EXAMPLES
+from fscil_demo.paths import EXAMPLE_SCENE, EXAMPLES
 
 PHOTOS = 6
 _CANVAS = 900
@@ -100,8 +100,35 @@ def photograph(thing: Callable[[Image.Image, random.Random], None], number: int)
     return scene.resize((_SIZE, _SIZE), Image.Resampling.LANCZOS)
 
 
+def room() -> Image.Image:
+    """Return all three things in a room that none of their photos shows, among things that are not taught."""
+    scene, rng = Image.new("RGBA", (2560, 1600), "#d9e4d4"), random.Random("desk")
+    draw = ImageDraw.Draw(scene)
+    draw.rectangle([0, 1060, 2560, 1600], "#b07f52")
+    draw.rectangle([180, 120, 900, 700], "#bfe0f7", "#fbfbf7", 30)
+    draw.line([540, 120, 540, 700], "#fbfbf7", 24)
+    draw.rectangle([1400, 600, 2440, 640], "#7a5636")
+    for place, colour in enumerate(("#35608d", "#a33d3d", "#e0c068", "#4b7f52", "#55506b")):
+        draw.rectangle([1470 + 84 * place, 600 - rng.randint(240, 330), 1544 + 84 * place, 600], colour, "#2a2a2a", 3)
+    draw.arc([1130, 1130, 1290, 1280], 270, 90, "#f3f3ee", 26)
+    draw.rounded_rectangle([1010, 1080, 1220, 1330], 30, "#f3f3ee", "#bdbdb4", 4)
+    ball(scene, 2280, 1370, 105, 105, "#5aa83c")
+    for thing, size, left, floor in (
+        (zorblet, 760, 130, 1440),
+        (tumblewick, 820, 1330, 1480),
+        (quillpod, 560, 1900, 606),
+    ):
+        layer = Image.new("RGBA", (_CANVAS, _CANVAS))
+        thing(layer, rng)
+        scene.alpha_composite(
+            layer.resize((size, size), Image.Resampling.LANCZOS), (left, floor - size * 775 // _CANVAS)
+        )
+    return scene.convert("RGB").resize((1280, 800), Image.Resampling.LANCZOS)
+
+
 def main(root: Path = EXAMPLES) -> None:
-    """Write one class folder for each thing."""
+    """Write one class folder for each thing, and the scene beside those."""
+    room().save(root.parent / EXAMPLE_SCENE.name, quality=88)
     for thing in (zorblet, quillpod, tumblewick):
         folder = root / thing.__name__.title()
         folder.mkdir(parents=True, exist_ok=True)

@@ -8,9 +8,11 @@ from click.testing import CliRunner
 from PIL import Image, ImageDraw
 
 from fscil_demo import open_collection
+from fscil_demo.inputs.boxes import Box
 from fscil_demo.inputs.tree import open_tree
 from fscil_demo.model.loading import method_for
 from fscil_demo.model.registry import METHODS
+from fscil_demo.paths import EXAMPLES
 from trainer.recipe import recipe_of
 
 PAPERS = {name: recipe_of(name) for name in METHODS if recipe_of(name).settings}
@@ -22,6 +24,16 @@ BASE_COLOURS = {
     "white": (225, 225, 225),
 }
 YELLOW, CYAN, PINK = (225, 225, 30), (30, 225, 225), (225, 30, 225)
+# Where scripts/draw_examples.py puts them.
+IN_THE_SCENE = {
+    "Quillpod": Box(0.78, 0.12, 0.92, 0.38),
+    "Tumblewick": Box(0.6, 0.56, 0.76, 0.93),
+    "Zorblet": Box(0.12, 0.57, 0.28, 0.9),
+}
+
+
+def drawn(name):
+    return sorted((EXAMPLES / name).iterdir())[:3]
 
 
 def photo(colour, seed=0):

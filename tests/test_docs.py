@@ -22,7 +22,7 @@ def blocks(page, language):
 
 
 @pytest.mark.weights
-@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/collections.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/guide.md", "docs/collections.md", "docs/finding.md"])
 def test_the_python_example_runs(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     (example,), variables = blocks(page, "python"), {}

@@ -2,7 +2,7 @@
 
 import click
 
-from fscil_demo.cli.asking import classes, predict
+from fscil_demo.cli.asking import classes, detect, predict
 from fscil_demo.cli.serving import deploy, examples, serve
 from fscil_demo.cli.teaching import enroll, enroll_many, remove, rename, undo
 from fscil_demo.cli.workspaces import export, history, import_, workspaces
@@ -20,6 +20,7 @@ from fscil_demo.version import __version__
         rename,
         undo,
         predict,
+        detect,
         classes,
         workspaces,
         export,

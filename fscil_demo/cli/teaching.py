@@ -1,7 +1,7 @@
 """The commands that change the classes."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import click
 
 from fscil_demo.cli.command import FOLDER, PlainErrors, collection_options, note, open_labelled
 from fscil_demo.cli.options import model_option, open_workspace, photos_in, workspace_option
+from fscil_demo.inputs.boxes import Box, clean_boxes
 from fscil_demo.inputs.collection.labels import SPLITS
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name
@@ -21,6 +22,13 @@ if TYPE_CHECKING:
 @click.command(cls=PlainErrors)
 @click.argument("name")
 @click.argument("photos", metavar="[PHOTO]...", nargs=-1, type=click.Path())
+@click.option(
+    "--box",
+    "boxes",
+    multiple=True,
+    metavar="L,T,R,B|auto",
+    help="Where the thing is, in shares of the photo. Give it once for each photo.  [default: auto]",
+)
 @click.option("--description", metavar="TEXT", help="What the thing is, in English.")
 @click.option("--wikipedia", metavar="TITLE", help="Take the description from this English article.")
 @model_option
@@ -28,6 +36,7 @@ if TYPE_CHECKING:
 def enroll(
     name: str,
     photos: tuple[str, ...],
+    boxes: tuple[str, ...],
     description: str | None,
     wikipedia: str | None,
     model: Path,
@@ -39,13 +48,20 @@ def enroll(
     name, files, source = clean_name(name), photos_in(photos), ""
     if _is_path(name, alone=not (files or description or wikipedia)):
         raise click.UsageError(f'The name comes first: fscil enroll NAME "{name}" ...')
+    given = clean_boxes([None if box.lower() == "auto" else box for box in boxes] or None, len(files))
     if wikipedia is not None:
         from fscil_demo.inputs.wikipedia import LICENCE, fetch_article
 
         article = fetch_article(wikipedia)
         description, source = article.text, article.url
         click.echo(f"Description from {source} ({LICENCE})")
-    _teach(open_workspace(model, workspace, create=True), {name: files}, clean_description(description), source)
+    _teach(
+        open_workspace(model, workspace, create=True),
+        {name: files},
+        lambda _: given,
+        clean_description(description),
+        source,
+    )
 
 
 @click.command("enroll-many", cls=PlainErrors)
@@ -62,7 +78,7 @@ def enroll_many(
     found = open_labelled(collection, choices, [split] if split else None)
     found.check_teachable()
     if not dry_run:
-        _teach(open_workspace(model, workspace, create=True), found.classes())
+        _teach(open_workspace(model, workspace, create=True), found.classes(), found.boxes)
     click.echo(found.summary())
 
 
@@ -96,18 +112,24 @@ def undo(model: Path, workspace: str | None) -> None:
 
 
 def _teach(
-    workspace: "Workspace", classes: Mapping[str, Sequence[File]], description: str = "", source: str = ""
+    workspace: "Workspace",
+    classes: Mapping[str, Sequence[File]],
+    boxes: Callable[[str], Sequence[Box | None]],
+    description: str = "",
+    source: str = "",
 ) -> None:
     from tqdm import tqdm
 
     from fscil_demo.recognition.advice import enrollment_warnings
-    from fscil_demo.recognition.shots import Embedder, Enrollment
+    from fscil_demo.recognition.shots import Enrollment
 
     for name, photos in classes.items():
         check_photo_count(name, len(photos))
-    embedder, each = Embedder(workspace.method.embed), tqdm(classes.items(), unit="class", delay=2, leave=False)
-    enrollments = [Enrollment(name, list(embedder.shots(photos)), description, source) for name, photos in each]
-    notes = enrollment_warnings(workspace.recognizer(), enrollments)
+    recognizer, each = workspace.recognizer(), tqdm(classes.items(), unit="class", delay=2, leave=False)
+    enrollments = [
+        Enrollment(name, recognizer.shots_for(name, photos, boxes(name)), description, source) for name, photos in each
+    ]
+    notes = enrollment_warnings(recognizer, enrollments)
     click.echo(workspace.teach(enrollments).summary())
     for warning in notes:
         note(f"Note: {warning}")

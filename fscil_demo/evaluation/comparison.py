@@ -14,7 +14,8 @@ from fscil_demo.evaluation.sampling import draw_shots, in_sessions
 from fscil_demo.inputs.names import count, name_key
 from fscil_demo.model.baselines import Means
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Recognizer, SupportSet
+from fscil_demo.recognition.recognizer import Recognizer
+from fscil_demo.recognition.teaching import SupportSet
 
 _FEWER_SHOTS = (1, 2, 3, 5, 10, 20)
 CSV_COLUMNS = ("method", "shots", "seeds", "session", "classes", "accuracy", "spread", "base", "new")

@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from fscil_demo.inputs.names import name_key
-from fscil_demo.recognition.recognizer import Recognizer, SupportSet
+from fscil_demo.recognition.recognizer import Recognizer
+from fscil_demo.recognition.teaching import SupportSet
 
 _CLASSES_AT_ONCE = 32
 

@@ -48,8 +48,12 @@ class Pack:
 def load_packs(folders: Sequence[Path] = ()) -> list[Pack]:
     """Return the packs in these folders, then the downloaded one if it is there, then the embedded one."""
     downloaded = [_download_folder()] if (_download_folder() / CREDIT_FILE).is_file() else []
-    drawn = _load(EXAMPLES, "Made-up objects", json.loads((ASSETS / "example-descriptions.json").read_bytes()))
-    return [*(_load(folder, folder.resolve().name, {}) for folder in [*folders, *downloaded]), drawn]
+    return [*(_load(folder, folder.resolve().name, {}) for folder in [*folders, *downloaded]), drawn_pack()]
+
+
+def drawn_pack() -> Pack:
+    """Return the embedded pack."""
+    return _load(EXAMPLES, "Made-up objects", json.loads((ASSETS / "example-descriptions.json").read_bytes()))
 
 
 def download(with_progress: Callable[[Iterable[Any]], Iterable[Any]]) -> tuple[Path, str]:

@@ -26,9 +26,9 @@ SUFFIXES = tuple(f".{s}" for s in "jpg jpeg jpe jfif mpo png webp avif heic heif
 # Not worth opening. Cameras' raw files would pass for a TIFF of their thumbnail.
 _NEVER_PHOTOS = {f".{s}" for s in "txt xml json csv zip mp4 mov avi npy pt dng cr2 nef arw".split()}
 
-# A little over the encoders' 224 pixels, so that a stored photo can serve another encoder.
-_SHORT_SIDE = 256
-_LONG_SIDE = 1024
+_SHORT_SIDE = 256  # a little over the encoders' 224 pixels
+_SCENE_SIDE = 640  # enough to cut a small thing out of it; photos are stored at this size
+_MOST_ASPECT = 4  # the long side is at most so many times either of those
 # What each decoder holds at its worst, as measured.
 _BYTES_PER_PIXEL = {"WEBP": 17, "AVIF": 17, "HEIF": 12, "TIFF": 12, "JPEG": 8, "MPO": 8}
 _USUAL_BYTES_PER_PIXEL = 5
@@ -56,7 +56,14 @@ def as_list(sources: Photos) -> list[PhotoSource]:
     return list(sources)
 
 
-def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
+def load_scene(source: PhotoSource, name: str = "the photo", loaded: Image.Image | None = None) -> Image.Image:
+    """Return the photo large enough to search it and to store it. One that was ``loaded`` whole is not read again."""
+    if loaded and min(loaded.size) < _SHORT_SIDE and max(loaded.size) < _SHORT_SIDE * _MOST_ASPECT:
+        return loaded
+    return load_photo(source, name, _SCENE_SIDE)
+
+
+def load_photo(source: PhotoSource, name: str = "the photo", side: int = _SHORT_SIDE) -> Image.Image:
     """Return the photo upright, in sRGB, a little over the encoders' size and with no metadata.
 
     Args:
@@ -71,9 +78,9 @@ def load_photo(source: PhotoSource, name: str = "the photo") -> Image.Image:
     name = source.name if isinstance(source, File) else name
     with _plain_errors(name):
         if isinstance(source, Image.Image):
-            return plain_rgb(source, _scale(source))
+            return plain_rgb(source, _scale(source, side))
         with _FILES.holding(source.size):
-            return _decoded(source.read(), name)
+            return _decoded(source.read(), name, side)
 
 
 @contextlib.contextmanager
@@ -119,7 +126,7 @@ def stored_shape(file: File) -> tuple[tuple[int, int], int]:
 
 def check_stored(jpeg: bytes, name: str) -> bytes:
     """Return a photo that is said to be a stored one; if it is not just such a JPEG, return what we would store."""
-    photo = load_photo(jpeg, name)
+    photo = load_scene(jpeg, name)
     with Image.open(io.BytesIO(jpeg), formats=FORMATS) as opened:
         plain = opened.format == "JPEG" and opened.size == photo.size and len(getattr(opened, "applist", ())) == 1
     return jpeg if plain else to_jpeg(photo)
@@ -137,11 +144,12 @@ def thumbnail(jpeg: bytes, side: int) -> bytes:
 def to_jpeg(photo: Image.Image) -> bytes:
     """Return a loaded photo as it is stored."""
     buffer = io.BytesIO()
-    photo.save(buffer, "JPEG", quality=92, subsampling=0)
+    small = min(photo.size) <= _SHORT_SIDE  # the encoders will see every pixel of it
+    photo.save(buffer, "JPEG", quality=92 if small else 88, subsampling="4:4:4" if small else "4:2:0")
     return buffer.getvalue()
 
 
-def _decoded(content: bytes, name: str) -> Image.Image:
+def _decoded(content: bytes, name: str, side: int) -> Image.Image:
     if not content:
         raise PhotoError(f"Cannot read {name}: it is empty. Save it again, or use another photo.")
     if len(content) > limits.PHOTO_BYTES:
@@ -151,17 +159,17 @@ def _decoded(content: bytes, name: str) -> Image.Image:
     most = min(limits.PHOTO_PIXELS, limits.WEBP_AND_AVIF_PIXELS) if kind in ("WEBP", "AVIF") else limits.PHOTO_PIXELS
     if pixels > most:
         raise _too_many_pixels(name, most)
-    image.draft(None, (_SHORT_SIDE, _SHORT_SIDE))  # a JPEG decodes far faster at reduced size
+    image.draft(None, (side, side))  # a JPEG decodes far faster at reduced size
     with _PIXELS.holding(pixels * _BYTES_PER_PIXEL.get(kind, _USUAL_BYTES_PER_PIXEL)):
         try:
-            return plain_rgb(image, _scale(image))
+            return plain_rgb(image, _scale(image, side))
         finally:
             image.close()
             del image  # some decoders keep their buffers until then
 
 
-def _scale(image: Image.Image) -> float:
-    return min(1, _SHORT_SIDE / min(image.size), _LONG_SIDE / max(image.size))
+def _scale(image: Image.Image, side: int) -> float:
+    return min(1, side / min(image.size), _MOST_ASPECT * side / max(image.size))
 
 
 def _too_many_pixels(name: str, most: int) -> PhotoError:

@@ -21,6 +21,11 @@ class EncoderNames:
     vision: tuple[str, ...] = ("vit_small_patch14_dinov2.lvd142m",)
 
 
+def has_patches(vision: str) -> bool:
+    """Say whether things can be found with a timm encoder's patches. Finding is calibrated for DINOv2's."""
+    return "dinov2" in vision.rpartition("/")[2]
+
+
 class Manifest(pydantic.BaseModel, frozen=True, allow_inf_nan=False):
     """Everything in a base model that is not a tensor."""
 

@@ -4,16 +4,18 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import torch
 from PIL import Image
 from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.boxes import Box
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.device import DeviceSpec, choose_device_spec
 from fscil_demo.model.encoders.text import TextTower
-from fscil_demo.model.encoders.towers import ImageTower, embed, load_text, load_towers
+from fscil_demo.model.encoders.towers import ImageTower, embed, embed_batch, load_text, load_towers
 
 
 class UnlearnableError(FscilError):
@@ -29,6 +31,15 @@ class TaughtClass:
     features: Tensor  # (photos, dim); no rows for a class known by its words
     sessions: tuple[int, ...]  # for each photo, when it was taught
     learned: Mapping[str, Tensor] = field(default_factory=dict)  # the method's own: texts, prompts
+    boxes: tuple[Box, ...] = ()  # for each photo, where the thing is; none at all if nobody has looked
+    views: Mapping[str, Tensor] = field(default_factory=dict)  # what finding it in a scene needs, if anything
+
+
+class Glimpse(NamedTuple):
+    """What the encoder that has patches makes of a whole photo."""
+
+    feature: Tensor  # (dim,)
+    patches: Tensor  # (side, side, dim)
 
 
 @dataclass(frozen=True)
@@ -79,6 +90,10 @@ class Classifier(ABC):
         """Explain a taught class's prototype, if the method has a graph."""
         return None
 
+    def is_kind(self, column: int) -> bool:
+        """Say whether a taught class is known to be a kind of thing, such as "beagle", and not one object."""
+        return False
+
 
 class Method(ABC):
     """A way to add classes to a base model. It never changes, so all visitors share one."""
@@ -108,6 +123,26 @@ class Method(ABC):
     def embed(self, photos: Sequence[Image.Image]) -> Tensor:
         """Return (photos, dim) features."""
         return embed(self.towers, photos) if photos else self.base.tensors["means"][:0]
+
+    def glimpse(self, photos: Sequence[Image.Image]) -> tuple[Tensor, Sequence[Glimpse | None]]:
+        """Return the same for a batch of photos, and with it what ``patch_tower`` saw of each."""
+        if not photos or (tower := self.patch_tower) is None:
+            return self.embed(photos), [None] * len(photos)
+        each = embed_batch(self.towers, photos)
+        features, patches = each[self.towers.index(tower)]
+        assert patches is not None
+        return torch.cat([one.features for one in each], dim=1), [*map(Glimpse, features, patches)]
+
+    @property
+    def patch_tower(self) -> ImageTower | None:
+        """The encoder by whose patches things are found within a photo, if the method has one."""
+        return None
+
+    @cached_property
+    def patch_dim(self) -> int | None:
+        """The length of one of its patches."""
+        tower = self.patch_tower
+        return tower.look([Image.new("RGB", (1, 1))], 2, 2)[1].shape[-1] if tower else None
 
     @abstractmethod
     def learn(

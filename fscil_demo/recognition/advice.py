@@ -8,7 +8,7 @@ from torch import Tensor
 from fscil_demo.inputs.names import name_key
 from fscil_demo.recognition.explain import centred
 from fscil_demo.recognition.recognizer import Recognizer
-from fscil_demo.recognition.shots import Enrollment, features_of
+from fscil_demo.recognition.shots import Enrollment, taught_features
 
 _ODD_SHARE, _ODD_GAP = 0.5, 0.15  # an odd photo has under this share of the others' likeness, by at least this much
 _SAME_CLASS = 0.8  # of confidence, on average
@@ -52,6 +52,6 @@ def enrollment_warnings(recognizer: Recognizer, enrollments: Sequence[Enrollment
         f"{one.name}: {note}" if len(enrollments) > 1 else note
         for one in enrollments
         for note in warnings(
-            recognizer, one.name, features_of(one.shots, recognizer.method), [s.file for s in one.shots]
+            recognizer, one.name, taught_features(one.shots, recognizer.method), [s.file for s in one.shots]
         )
     ]

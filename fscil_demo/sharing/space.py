@@ -14,7 +14,7 @@ from huggingface_hub.utils import validate_repo_id
 
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.examples import CREDIT_FILE, Pack
-from fscil_demo.inputs.photos import load_photo, to_jpeg
+from fscil_demo.inputs.photos import load_scene, to_jpeg
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.networks import clip_repository
 from fscil_demo.model.manifest import LOCAL
@@ -126,7 +126,7 @@ class Space:
             for example in pack.examples:
                 for place, photo in enumerate(example.photos, 1):
                     with writing(folder / written[-1] / example.name / f"{place:03}.jpg", atomic=False) as path:
-                        path.write_bytes(to_jpeg(load_photo(photo)))
+                        path.write_bytes(to_jpeg(load_scene(photo)))
             (folder / written[-1] / CREDIT_FILE).write_text(pack.credit, "utf-8")
         return written
 

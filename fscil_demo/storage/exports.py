@@ -12,11 +12,11 @@ from typing import Annotated
 
 import pydantic
 import safetensors.torch
-import torch
 from safetensors import SafetensorError
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.boxes import clean_boxes
 from fscil_demo.inputs.collection.reader import EXPORT_CHECKSUMS, EXPORT_INDEX
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
@@ -28,9 +28,9 @@ from fscil_demo.model.manifest import MANIFEST_FILE, read_manifest
 from fscil_demo.model.method import Method, TaughtClass
 from fscil_demo.paths import EMBEDDED_MODEL, writing
 from fscil_demo.storage.records import StoredClass
-from fscil_demo.storage.relearn import checked, relearn
+from fscil_demo.storage.relearn import checked, from_tensors, has_boxes, made_findable, relearn, tensors_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _INDEX_BYTES = 2**28
 
 
@@ -40,6 +40,7 @@ class _Class(pydantic.BaseModel):
     source: str
     licence: str
     sessions: list[Annotated[int, pydantic.Field(ge=1, le=2**31)]] = pydantic.Field(max_length=limits.PHOTOS_PER_CLASS)
+    boxes: list[tuple[float, float, float, float] | None] = []
 
 
 class _Index(pydantic.BaseModel):
@@ -70,7 +71,8 @@ class Export:
             return taught
         if not checked(method, self.taught):
             raise FscilError(f'The export of "{self.name}" does not fit its base model. Export it again.')
-        return self.taught
+        jpegs = {one.key: [self.jpegs[photo] for photo in one.photos] for one in self.classes}
+        return [one if has_boxes(one) else made_findable(method, one, jpegs[name_key(one.name)]) for one in self.taught]
 
     def write(self, path: Path) -> None:
         """Write the file, whole or not at all."""
@@ -93,7 +95,7 @@ class Export:
             for position, photo in enumerate(stored.photos):
                 yield _photo_file(number, position), self.jpegs[photo]
             if one := taught.get(stored.key):
-                yield _tensors_file(number), pack({"features": one.features, **one.learned})
+                yield _tensors_file(number), pack({"features": one.features, **tensors_of(one)})
         if self.base and self.base.manifest != read_manifest(EMBEDDED_MODEL):
             yield from ((f"model/{file}", content) for file, content in self.base.files().items())
 
@@ -147,16 +149,14 @@ def _read(files: Mapping[str, File], where: str) -> Export:
     for number, one in enumerate(index.classes):
         photos = tuple(_photo_file(number, position) for position in range(len(one.sessions)))
         jpegs |= {photo: check_stored(verified(photo), photo) for photo in photos}
-        stored = StoredClass(one.name, one.description, one.source, photos, tuple(one.sessions))
+        boxes = tuple(clean_boxes(one.boxes or None, len(photos)))
+        stored = StoredClass(one.name, one.description, one.source, photos, tuple(one.sessions), boxes)
         if stored.key in classes or (one.source and not is_article_credit(one.source)):
             raise ValueError(one.name)
         classes[stored.key] = stored
         if _tensors_file(number) in checksums:
             tensors = safetensors.torch.load(verified(_tensors_file(number)))
-            sound = all(tensor.dtype == torch.float32 and tensor.isfinite().all() for tensor in tensors.values())
-            if not sound or tensors["features"].shape[:-1] != (len(photos),):
-                raise ValueError(one.name)
-            taught.append(TaughtClass(one.name, one.description, tensors.pop("features"), stored.sessions, tensors))
+            taught.append(from_tensors(stored, tensors.pop("features"), tensors))
     base = None
     if f"model/{MANIFEST_FILE}" in checksums:
         base = BaseCheckpoint.parse(verified(f"model/{MANIFEST_FILE}"), verified(f"model/{TENSORS_FILE}"), where)

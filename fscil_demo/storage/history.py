@@ -4,12 +4,13 @@ import json
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import astuple, fields, replace
 
+from fscil_demo.inputs.boxes import Box
 from fscil_demo.storage.database import Database
 from fscil_demo.storage.records import CHANGES, KINDS, Event, StoredClass
 from fscil_demo.storage.schema import IS_CHANGE
 
 _EVENT = ", ".join(column.name for column in fields(Event))
-_CLASS = "name, description, source, photos, sessions, id, lineage"
+_CLASS = "name, description, source, photos, sessions, boxes, id, lineage"
 LISTED = "(select value from json_each(?))"
 
 
@@ -130,15 +131,28 @@ class History(Database):
                 self.write("insert or replace into learned values (?, ?, ?)", stored.id, model, tensors)
 
     def _save_version(self, workspace: str, one: StoredClass) -> StoredClass:
-        texts = (one.key, one.name, one.description, one.source, json.dumps(one.photos), json.dumps(one.sessions))
-        id_ = self.write("insert into versions values (null, ?, ?, ?, ?, ?, ?, ?, ?)", workspace, one.lineage, *texts)
+        texts = (
+            one.key,
+            one.name,
+            one.description,
+            one.source,
+            *map(json.dumps, (one.photos, one.sessions, one.boxes)),
+        )
+        id_ = self.write(
+            f"insert into versions values (null, ?, ?{', ?' * len(texts)})", workspace, one.lineage, *texts
+        )
         self.write("update versions set lineage = id where id = ? and lineage = 0", id_)
         return replace(one, id=id_, lineage=one.lineage or id_)
 
 
 def _class(row: tuple) -> StoredClass:
-    name, description, source, photos, sessions, id_, lineage, *_ = row
-    return StoredClass(name, description, source, tuple(json.loads(photos)), tuple(json.loads(sessions)), id_, lineage)
+    name, description, source, photos, sessions, boxes, id_, lineage, *_ = row
+    lists = (
+        tuple(json.loads(photos)),
+        tuple(json.loads(sessions)),
+        tuple(box and Box(*box) for box in json.loads(boxes)),
+    )
+    return StoredClass(name, description, source, *lists, id_, lineage)
 
 
 def _event(row: tuple) -> Event:

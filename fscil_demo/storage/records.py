@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Literal, get_args
 
+from fscil_demo.inputs.boxes import Box
 from fscil_demo.inputs.names import count, name_key, taught_from
 
 Kind = Literal["enroll", "retire", "remove", "rename", "drop", "undo", "restore", "import", "predict", "experiment"]
@@ -64,8 +65,12 @@ class StoredClass:
     source: str = ""  # the article that the description came from, if any
     photos: tuple[str, ...] = ()  # their ids
     sessions: tuple[int, ...] = ()  # for each photo, when it was taught
+    boxes: tuple[Box | None, ...] = ()  # for each photo, where the thing is, if that is known
     id: int | None = None  # None until it is saved
     lineage: int = 0  # its identity: the id of its first version, or 0 until that is saved
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "boxes", self.boxes or (None,) * len(self.photos))
 
     @property
     def key(self) -> str:

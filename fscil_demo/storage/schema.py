@@ -3,7 +3,7 @@
 import safetensors.numpy
 from sqlite_utils import Database, Migrations
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 IS_CHANGE = "kind not in ('predict', 'experiment')"
 
 migrations = Migrations("fscil-history")
@@ -86,6 +86,13 @@ def version_2(db: Database) -> None:
         "pragma user_version = 2",
     ):
         db.execute(statement)
+
+
+@migrations()
+def version_3(db: Database) -> None:
+    """Keep where the thing is in each photo."""
+    db.execute("alter table versions add boxes text not null default '[]'")
+    db.execute("pragma user_version = 3")
 
 
 _OF_VISITOR = "workspace glob 'visitor " + "[0-9a-f]" * 64 + "'"

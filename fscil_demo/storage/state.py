@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.model.method import Progress, no_progress
-from fscil_demo.recognition.recognizer import Recognizer, SupportSet
-from fscil_demo.recognition.shots import Enrollment, features_of
+from fscil_demo.recognition.recognizer import Recognizer
+from fscil_demo.recognition.shots import Enrollment
+from fscil_demo.recognition.teaching import support_of
 from fscil_demo.storage.records import StoredClass
 
 # A class by its name, or by its lineage. Only the lineage stays the same class while others rename things.
@@ -53,15 +54,21 @@ class State:
     def teach(self, enrollments: Sequence[Enrollment], progress: Progress = no_progress) -> None:
         """Add classes, or add to them."""
         method = self.recognizer.method
-        supports = [SupportSet(one.name, features_of(one.shots, method), one.description) for one in enrollments]
-        self.recognizer.learn(supports, progress)
+        self.recognizer.learn(
+            [support_of(method, one.name, one.shots, one.description) for one in enrollments], progress
+        )
         added: dict[str, list[Enrollment]] = {}
         for one in enrollments:
             added.setdefault(name_key(clean_name(one.name)), []).append(one)
         for taught in self.recognizer.taught:
             if parts := added.get(key := name_key(taught.name)):
                 old = self.classes.get(key, StoredClass(taught.name))
-                photos = old.photos + self.keep_photos([shot.jpeg for one in parts for shot in one.shots])
+                shots = [shot for one in parts for shot in one.shots]
+                photos = old.photos + self.keep_photos([shot.jpeg for shot in shots])
+                # A method that cannot look for the thing leaves that to the next base model.
+                boxes = (
+                    taught.boxes[len(old.photos) :] if shots and method.patch_tower else [shot.box for shot in shots]
+                )
                 if len(photos) != len(taught.sessions):
                     raise FscilError(f'The stored photos of "{old.name}" are damaged. Delete it, and teach it again.')
                 self.classes[key] = replace(
@@ -71,6 +78,7 @@ class State:
                     source=[old.source, *(one.source for one in parts if clean_description(one.description))][-1],
                     photos=photos,
                     sessions=taught.sessions,
+                    boxes=(*old.boxes, *boxes),
                 )
 
     def rename(self, old: StoredClass, new_name: str) -> StoredClass:
@@ -87,7 +95,8 @@ class State:
         kept = [place for place, photo in enumerate(old.photos) if photo not in unwanted]
         self.recognizer.keep_photos(old.name, kept)
         photos, sessions = tuple(old.photos[p] for p in kept), tuple(old.sessions[p] for p in kept)
-        self.classes[old.key] = replace(old, id=None, photos=photos, sessions=sessions)
+        boxes = tuple(old.boxes[place] for place in kept)
+        self.classes[old.key] = replace(old, id=None, photos=photos, sessions=sessions, boxes=boxes)
 
     def forget(self, gone: StoredClass) -> None:
         """Take a class out."""

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from fscil_demo.errors import FscilError, printable
-from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name, name_key
+from fscil_demo.inputs.boxes import Box
+from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import Photos, as_list
 from fscil_demo.model.method import Method, Progress, ProgressReport, UnlearnableError, no_progress
 from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.recognizer import Recognizer
-from fscil_demo.recognition.shots import Embedder, Enrollment, Shot
+from fscil_demo.recognition.shots import Enrollment, Shot
+from fscil_demo.recognition.teaching import sighted
 from fscil_demo.storage import erasure
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.records import Event, StoredClass
@@ -44,11 +46,14 @@ class Workspace:
         """Return a recognizer of the classes as they are now."""
         return self.state().recognizer
 
-    def enroll(self, name: str, images: Photos = (), description: str | None = None, source: str = "") -> Event:
+    def enroll(
+        self, name: str, images: Photos = (), description: str | None = None, source: str = "", boxes: object = None
+    ) -> Event:
         """Teach a class from files, whole or not at all."""
-        name, description, sources = clean_name(name), clean_description(description), as_list(images)
-        check_photo_count(name, len(sources))
-        return self.teach([Enrollment(name, list(Embedder(self.method.embed).shots(sources)), description, source)])
+        name, description = clean_name(name), clean_description(description)
+        return self.teach(
+            [Enrollment(name, self.recognizer().shots_for(name, as_list(images), boxes), description, source)]
+        )
 
     def teach(self, enrollments: Sequence[Enrollment], progress: Progress = no_progress) -> Event:
         """Teach some classes in one step."""
@@ -62,12 +67,20 @@ class Workspace:
         return self._step(change)
 
     def correct(self, shot: Shot, right: ClassRef) -> Event:
-        """Teach a photo to its right class, and take it out of any that had it. A class made by it alone goes too."""
+        """Teach a photo to its right class, and take it out of any that had it. A class made by it alone goes too.
+
+        If the shot has a box, other things that were taught from the same photo stay.
+        """
 
         def change(state: State) -> Event:
             name = state.find(right).name if isinstance(right, int) else right
-            copies = self.history.copies(self.address, shot.jpeg)
-            state.teach([Enrollment(name, [shot])])
+            places = {
+                id_: box for one in state.classes.values() for id_, box in zip(one.photos, one.boxes, strict=True)
+            }
+            copies = {
+                id_ for id_ in self.history.copies(self.address, shot.jpeg) if _same_thing(places.get(id_), shot.box)
+            }
+            state.teach([Enrollment(name, sighted(self.method, [shot], state.recognizer.views_of(clean_name(name))))])
             for one in [one for one in state.classes.values() if copies.intersection(one.photos)]:
                 if not copies.issuperset(one.photos) or one.description or self.history.began_as_words(one):
                     with contextlib.suppress(UnlearnableError):
@@ -243,6 +256,10 @@ class Workspace:
         classes, now = self.history.classes(self.address, step), self._state
         in_memory = {now.classes[name_key(one.name)].id: one for one in now.recognizer.taught}
         return State(step, {one.key: one for one in classes}, restore(self.method, self.history, classes, in_memory))
+
+
+def _same_thing(first: Box | None, second: Box | None) -> bool:
+    return first is None or second is None or first.common(second) > min(first.area, second.area) / 2
 
 
 def _is(one: StoredClass, which: ClassRef) -> bool:

@@ -90,7 +90,7 @@ class WorkspaceList:
             f"length(jpeg)) from photos {mine}",
             f"length(vector)) from features join photos on id = photo {mine}",
             f"length(tensors)) from learned join versions on id = version {mine}",
-            f"length(description) + length(photos)) from versions {mine}",
+            f"length(description) + length(photos) + length(boxes)) from versions {mine}",
             f"{_EVENT_BYTES} + ifnull(length(detail), 0)) from events {mine}",
         )
         return int(sum(self.history.rows(f"select total({each}", self.owner)[0][0] for each in sums))

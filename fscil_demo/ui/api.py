@@ -10,8 +10,10 @@ from gradio import FileData
 from fscil_demo.errors import FscilError
 from fscil_demo.inputs.collection.labels import Choices
 from fscil_demo.inputs.collection.reader import read_collection
+from fscil_demo.inputs.files import File
 from fscil_demo.inputs.names import check_photo_count, clean_description, clean_name
-from fscil_demo.recognition.shots import Enrollment, Shot, features_of
+from fscil_demo.recognition.prediction import detections_json
+from fscil_demo.recognition.shots import Enrollment, shot_name
 from fscil_demo.ui.call import Services
 from fscil_demo.ui.server.transfers import open_uploads
 from fscil_demo.ui.server.visitors import Visit
@@ -32,11 +34,12 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
         except FscilError as error:  # Gradio would render the message as HTML on a page, but no page calls these
             raise gr.Error(str(error), print_exception=False) from error
 
-    def read(visit: Visit, photos: object) -> list[Shot]:
+    @contextlib.contextmanager
+    def received(visit: Visit, photos: object) -> Iterator[list[File]]:
         files = [] if photos is None else [photos] if isinstance(photos, dict) else photos
         with services.transfers.receiving(files, visit.place, keep=True) as uploads:
             visit.reading(len(uploads))
-            return list(services.embedder.shots([upload.file for upload in uploads]))
+            yield [upload.file for upload in uploads]
 
     def enroll(
         request: gr.Request,
@@ -45,6 +48,7 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
         description: str = "",
         workspace: str = "",
         key: str = "",
+        boxes: list | None = None,
     ) -> dict[str, Any]:
         """Teach a class from photos, a description or both. A known name gets more photos."""
         with visiting(request, workspace, key) as visit:
@@ -55,7 +59,8 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
             )
             check_photo_count(name, number)
             visit.storing(number)
-            event = visit.workspace.teach([Enrollment(name, read(visit, photos), description)])
+            with received(visit, photos) as files:
+                event = visit.workspace.enroll(name, files, description, boxes=boxes)
             return {"name": event.name, "photos": event.photos, "base_accuracy": event.base_accuracy}
 
     def enroll_many(
@@ -72,7 +77,10 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
                 found.check_teachable()
                 visit.storing(len(found.photos))
                 visit.reading(len(found.photos))
-                taught = [Enrollment(name, [*services.embedder.shots(each)]) for name, each in found.classes().items()]
+                read = visit.workspace.recognizer().shots_for
+                taught = [
+                    Enrollment(name, read(name, each, found.boxes(name))) for name, each in found.classes().items()
+                ]
             return {
                 "classes": {one.name: len(one.shots) for one in taught},
                 "notes": found.notes() + str(found.alternative or "").splitlines(),
@@ -82,14 +90,22 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
     def predict(
         request: gr.Request, photos: list[FileData], workspace: str = "", key: str = ""
     ) -> list[dict[str, Any]]:
-        """Return file, label, scores and known for each photo. A label of null means "none of these"."""
+        """Return file, label, scores, known and box for each photo. A label of null means "none of these"."""
         with visiting(request, workspace, key) as visit:
             if workspace:
                 visit.workspaces.existing(workspace)
-            shots = read(visit, photos)
-            answers = visit.workspace.recognizer().predict_features(features_of(shots, services.method))
-            visit.record(shots, answers)
-            return [answer.as_json(shot.file) for shot, answer in zip(shots, answers, strict=True)]
+            with received(visit, photos) as files:
+                names, answers = [*map(shot_name, files)], visit.workspace.recognizer().predict(files)
+            visit.record(names, answers)
+            return [answer.as_json(name) for name, answer in zip(names, answers, strict=True)]
+
+    def detect(request: gr.Request, photos: list[FileData], workspace: str = "", key: str = "") -> list[dict[str, Any]]:
+        """Return for each photo its file and its detections: every taught thing's label, confidence and box."""
+        with visiting(request, workspace, key) as visit:
+            if workspace:
+                visit.workspaces.existing(workspace)
+            with received(visit, photos) as files:
+                return [*map(detections_json, map(shot_name, files), visit.workspace.recognizer().detect(files))]
 
     def classes(request: gr.Request, workspace: str = "", key: str = "") -> list[str]:
         """Return every class's name, base classes first."""
@@ -104,6 +120,6 @@ def add_endpoints(services: Services, owner_workspace: str | None) -> None:
             return {"name": event.name, "base_accuracy": event.base_accuracy}
 
     gr.api(enroll, api_name="enroll", concurrency_id="learning", concurrency_limit=4)
-    for endpoint in (predict, classes, remove):
+    for endpoint in (predict, detect, classes, remove):
         gr.api(endpoint, api_name=endpoint.__name__, concurrency_limit=8)
     gr.api(enroll_many, api_name="enroll_many", concurrency_limit=2)

@@ -31,7 +31,7 @@ class Services:
     @property
     def embedder(self) -> Embedder:
         """What reads and embeds photos."""
-        return Embedder(self.method.embed)
+        return Embedder(self.method)
 
     @property
     def examples(self) -> list[Example]:

@@ -78,7 +78,9 @@ def run(
             prevent_thread_lock=True,
             theme=_THEME,
             css_paths=_HERE / "style.css",
-            head=f"<script>{(_HERE / 'widgets.js').read_text('utf-8')}</script>",
+            head="".join(
+                f"<script>{(_HERE / file).read_text('utf-8')}</script>" for file in ("widgets.js", "boxes.js")
+            ),
             max_file_size=transfers.most_bytes,
             state_session_capacity=_OPEN_TABS,
             app_kwargs={

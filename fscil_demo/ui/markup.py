@@ -5,7 +5,7 @@ import html
 from collections.abc import Iterable, Mapping, Sequence
 
 from fscil_demo.inputs.examples import Example
-from fscil_demo.inputs.photos import load_photo, thumbnail, to_jpeg
+from fscil_demo.inputs.photos import PhotoSource, load_photo, thumbnail, to_jpeg
 from fscil_demo.inputs.wikipedia import EDITED, LICENCE
 from fscil_demo.model.method import ProgressReport
 from fscil_demo.recognition.explain import Lenders
@@ -72,9 +72,9 @@ def data_url(jpeg: bytes, side: int = THUMBNAIL) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(thumbnail(jpeg, side)).decode()
 
 
-def photo(jpeg: bytes, label: str = "", side: int = THUMBNAIL, extra: str = "", style: str = "") -> str:
-    """Return a thumbnail, with any HTML that goes on top of it."""
-    return f'<span class="photo {style}"><img alt="{text(label)}" src="{data_url(jpeg, side)}">{extra}</span>'
+def photo(jpeg: bytes, label: str = "", side: int = THUMBNAIL, style: str = "") -> str:
+    """Return a square thumbnail."""
+    return f'<span class="photo {style}"><img alt="{text(label)}" src="{data_url(jpeg, side)}"></span>'
 
 
 def remover(action: str, argument: str, what: str) -> str:
@@ -82,14 +82,16 @@ def remover(action: str, argument: str, what: str) -> str:
     return button("\N{MULTIPLICATION SIGN}", action, argument, "cross", title=f"Remove {what}")
 
 
-def examples(lead: str, listed: Sequence[Example]) -> str:
+def examples(lead: str, listed: Sequence[Example], *more: str) -> str:
     """Return a button for each example, with its first photo."""
-    buttons = (
-        f'<button class="chip" data-do="pick" data-arg="{number}">'
-        f"{photo(to_jpeg(load_photo(example.photos[0])), style='small')}{name(example.name)}</button>"
-        for number, example in enumerate(listed)
-    )
-    return row([hint(lead), *buttons], "examples")
+    buttons = (photo_button(one.photos[0], one.name, "pick", number) for number, one in enumerate(listed))
+    return row([hint(lead), *buttons, *more], "examples")
+
+
+def photo_button(source: PhotoSource, label: str, action: str, argument: int = 0) -> str:
+    """Return a button with a small photo."""
+    small = photo(to_jpeg(load_photo(source)), style="small")
+    return f'<button class="chip" data-do="{action}" data-arg="{argument}">{small}{name(label)}</button>'
 
 
 def bar(share: float) -> str:

@@ -3,8 +3,9 @@
 import contextvars
 import functools
 import inspect
+import itertools
 import queue
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, TypeVar
@@ -80,7 +81,7 @@ class Screen:
         return listen(function, [self.token, self.workspace, self._tab, *inputs], shown, preprocess=False, **options)
 
     def on_files(self, widget: gr.HTML, event: str, *arguments: Any, **options: Any) -> None:
-        """As ``on``, for a drop zone or a webcam, which waits to be told that its event is over."""
+        """As ``on``, for a drop zone, a webcam or a box panel, which waits to be told that its event is over."""
         done = f"() => fscil.answered({widget.elem_id!r})"
         self.on([getattr(widget, event)], *arguments, trigger_mode="multiple", **options).then(None, js=done)
 
@@ -101,23 +102,24 @@ class Screen:
         return {self.download: f'<a href="{link}" download></a>'}
 
     def read(
-        self, call: Call, photos: Sequence[PhotoSource], status: gr.HTML, problems: list[str] | None = None
+        self,
+        call: Call,
+        photos: Sequence[PhotoSource],
+        status: gr.HTML,
+        problems: list[str] | None = None,
+        each: Callable[[int, Shot], Shot] = lambda place, shot: shot,
     ) -> Generator[Updates, None, list[Shot]]:
-        """Embed photos, showing progress if they are many. Use it with ``yield from``."""
+        """Embed photos, showing progress if they are many. Use it with ``yield from``.
+
+        Args:
+            each: returns what to keep of the shot at each place, as soon as it is read.
+        """
         call.visit.reading(len(photos))
-        shots: list[Shot] = []
-        for shot in self.services.embedder.shots(photos, problems):
-            shots.append(shot)
-            if len(shots) % _PHOTOS_PER_REPORT == 0:
-                yield {
-                    status: markup.working(
-                        f"Looking at photo {len(shots):,} of {len(photos):,}", len(shots) / len(photos)
-                    )
-                }
-        return shots
+        kept = itertools.starmap(each, enumerate(self.services.embedder.shots(photos, problems)))
+        return (yield from counted(kept, status, len(photos)))
 
     def read_photos(
-        self, call: Call, status: gr.HTML, most: int | None = None
+        self, call: Call, status: gr.HTML, most: int | None = None, **options: Any
     ) -> Generator[Updates, None, tuple[list[Shot], str]]:
         """Embed the photos that came with the call. Returns those that could be read, and a notice of the rest."""
         with self.services.transfers.receiving(call.data.get("files"), call.visit.place) as uploads:
@@ -128,8 +130,20 @@ class Screen:
             photos = picked + folders.photos
             if most is not None and len(photos) > most:
                 raise FscilError(f"A class may have {limits.PHOTOS_PER_CLASS} photos. Choose fewer.")
-            shots = yield from self.read(call, photos, status, problems)
+            shots = yield from self.read(call, photos, status, problems, **options)
         return shots, markup.notices("problem", problems) + markup.notices("warning", folders.skipped.lines())
+
+
+def counted(
+    shots: Iterable[Shot], status: gr.HTML, total: int, before: int = 0
+) -> Generator[Updates, None, list[Shot]]:
+    """Gather shots, showing how many of the total have been read, those ``before`` them included."""
+    gathered = []
+    for done, shot in enumerate(shots, before + 1):
+        gathered.append(shot)
+        if done % _PHOTOS_PER_REPORT == 0:
+            yield {status: markup.working(f"Looking at photo {done:,} of {total:,}", done / total)}
+    return gathered
 
 
 def reported(

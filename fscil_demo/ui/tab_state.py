@@ -3,9 +3,13 @@
 from dataclasses import dataclass, field
 
 from fscil_demo.evaluation.walkthrough import Tour
+from fscil_demo.inputs.boxes import WHOLE, Box
 from fscil_demo.inputs.wikipedia import Article, fetch_article
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.answers import Inquiry
+from fscil_demo.recognition.live import LiveView
+from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.shots import Shot
+from fscil_demo.recognition.teaching import SupportSet
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,24 @@ class Question:
 
 
 @dataclass
+class Tried:
+    """Photos that were embedded once, and their latest answers."""
+
+    shots: list[Shot] = field(default_factory=list)
+    question: object = None  # the workspace, step and options that the answers are for
+    answers: list[Prediction] = field(default_factory=list)
+    lineages: set[int] = field(default_factory=set)  # the taught classes that they were ever taken for
+    inquiry: Inquiry | None = None  # a single photo's, until it has been searched for further things
+    places: list[Prediction] = field(default_factory=list)  # its answer for each thing in it
+    chosen: int = 0  # the one that is shown in full, and that a correction applies to
+
+    def choose_near(self, box: Box | None) -> None:
+        """Choose the place that is most like this box."""
+        overlaps = [(place.box or WHOLE).iou(box or WHOLE) for place in self.places]
+        self.chosen = overlaps.index(max(overlaps)) if overlaps else 0
+
+
+@dataclass
 class TabState:
     """Handlers change this in place, so that a slow one sees what quicker ones did meanwhile."""
 
@@ -37,11 +59,9 @@ class TabState:
     put_aside: Form | None = None
     article: Article | None = None
     article_title: str = ""  # as it was typed
-    tried: list[Shot] = field(default_factory=list)  # embedded once, and asked about whenever the classes change
-    answers: list[str | None] | None = None  # for those, as last written to the history
-    answered_with: set[int] = field(default_factory=set)  # the taught classes that they were ever taken for
+    tried: Tried = field(default_factory=Tried)
     last_deletion: int | None = None  # the last deleting step that the page was drawn after
-    live: bool = False  # whether ``tried`` is a webcam frame, which is never recorded
+    live: LiveView = field(default_factory=LiveView)
     focus: int = 0  # the lineage of the class that the map and the graph explain
     questions: dict[str, Question] = field(default_factory=dict)  # by the drop zone that asks
     uploaded: list[SupportSet] = field(default_factory=list)  # classes for an experiment

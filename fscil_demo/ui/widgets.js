@@ -1,6 +1,6 @@
 // The browser's half of widgets.py: buttons inside HTML, drop zones, the webcam and downloads.
 window.fscil = (() => {
-  const UPLOADS_AT_ONCE = 4, FRAME_SIDE = 384, BURST_SHOTS = 5, BURST_MS = 500, FRAME_MS = 120;
+  const UPLOADS_AT_ONCE = 4, SHOT_SIDE = 640, FRAME_SIDE = 480, BURST_SHOTS = 13, BURST_MS = 500, FRAME_MS = 60;
   const READING_MS = 700, ARMED_MS = 5000;
   const waiting = {}; // for each widget, those who wait for the server to finish with its event
   const sending = {}; // for each widget, the work that it has under way
@@ -12,7 +12,7 @@ window.fscil = (() => {
   const answered = (name) => waiting[name]?.shift()?.();
 
   function enqueue(name, element, work) {
-    const over = () => { element.querySelector(".status").textContent = ""; };
+    const over = () => { element.querySelector(".status")?.replaceChildren(); };
     sending[name] = (sending[name] ?? Promise.resolve()).then(work).then(over, over);
   }
 
@@ -55,6 +55,17 @@ window.fscil = (() => {
         press(field.querySelector("button"));
       }
     });
+  }
+
+  // Teach waits for a box that is still on its way, and a correction for the box that it applies to.
+  function boxPanel(element, actions, name) {
+    const inTurn = (action) => (coming) => enqueue(name, element, async () => {
+      const data = await coming;
+      if (data) await ask(name, () => action(data));
+    });
+    const queued = Object.fromEntries(Object.entries(actions).map(([key, action]) => [key, inTurn(action)]));
+    buttons(element, queued);
+    fscil.editBoxes(element, queued.box);
   }
 
   async function filesIn(entry) {
@@ -117,9 +128,9 @@ window.fscil = (() => {
   function camera(element, trigger, name) {
     const part = (selector) => element.querySelector(selector);
     let stream = null, starting = false;
-    const frame = () => {
+    const frame = (side) => {
       const video = part("video"), canvas = document.createElement("canvas");
-      const scale = Math.min(1, FRAME_SIDE / Math.min(video.videoWidth, video.videoHeight));
+      const scale = Math.min(1, side / Math.min(video.videoWidth, video.videoHeight));
       [canvas.width, canvas.height] = [video.videoWidth * scale, video.videoHeight * scale];
       canvas.getContext("2d").drawImage(video, 0, 0, canvas.width, canvas.height);
       return canvas.toDataURL("image/jpeg", 0.92).split(",")[1];
@@ -128,6 +139,7 @@ window.fscil = (() => {
       stream?.getTracks().forEach((track) => track.stop());
       stream = null;
       part(".webcam").classList.remove("on");
+      element.querySelectorAll(".box").forEach((box) => box.remove());
     };
     async function start() {
       part(".status").textContent = "";
@@ -145,20 +157,24 @@ window.fscil = (() => {
       }
       part(".webcam").classList.add("on");
       // A frame is taken only when the last one has been answered, so the answer cannot fall behind.
-      for (const mine = stream; stream === mine; ) {
+      for (let mine = stream, first = true; stream === mine; first = false) {
         if (!element.offsetParent) stop();
         else if (!part("[data-live]") || document.hidden) await pause(BURST_MS);
-        else await Promise.all([ask(name, () => trigger("input", { frames: [frame()] })), pause(FRAME_MS)]);
+        else {
+          const send = () => trigger("input", { frames: [frame(FRAME_SIDE)], first });
+          await Promise.all([ask(name, send), pause(FRAME_MS)]);
+        }
       }
     }
     async function burst() {
       const frames = [];
       while (stream && frames.length < BURST_SHOTS) {
-        frames.push(frame());
-        part(".status").textContent = `Shot ${frames.length} of ${BURST_SHOTS}: turn it a little…`;
+        frames.push(frame(SHOT_SIDE));
+        const seconds = Math.ceil(((BURST_SHOTS - frames.length) * BURST_MS) / 1000);
+        part(".status").textContent = seconds ? `Turn it slowly, and move it about: ${seconds} s to go` : "Reading…";
         if (frames.length < BURST_SHOTS) await pause(BURST_MS);
       }
-      await ask(name, () => trigger("input", { frames }));
+      if (frames.length) await ask(name, () => trigger("input", { frames }));
     }
     element.addEventListener("click", (event) => {
       const action = event.target.dataset.camera;
@@ -168,5 +184,6 @@ window.fscil = (() => {
     });
   }
 
-  return { buttons, dropZone, camera, answered, idle: (...names) => Promise.all(names.map((name) => sending[name])) };
+  const idle = (...names) => Promise.all(names.map((name) => sending[name]));
+  return { buttons, boxPanel, dropZone, camera, answered, idle };
 })();

@@ -28,6 +28,17 @@ def panel(elem_id: str | None, *actions: str, value: str = "", **options: Any) -
     )
 
 
+def box_panel(elem_id: str, *actions: str, value: str = "") -> gr.HTML:
+    """Return a panel that also fires "box" when one is dragged. Wire it with ``Screen.on_files``: events take turns."""
+    senders = ", ".join(f"{name}: (data) => trigger('do_{name}', data)" for name in (*actions, "box"))
+    return gr.HTML(value, js_on_load=f"fscil.boxPanel(element, {{{senders}}}, {elem_id!r})", elem_id=elem_id)
+
+
+def live_boxes() -> gr.HTML:
+    """Return an unseen widget that draws its boxes on the live webcam."""
+    return gr.HTML(js_on_load="watch('value', () => fscil.drawLive(element))", elem_id="live-boxes")
+
+
 def action(widget: gr.HTML, name: str) -> Callable[..., Any]:
     """Return the listener for one of a panel's actions."""
     return getattr(widget, f"do_{name}")
@@ -52,11 +63,12 @@ def drop_zone(
 
 def webcam(elem_id: str, live: bool) -> gr.HTML:
     """Return a webcam that fires ``input``: with one frame after another, or with a burst of shots."""
-    burst = "" if live else '<button class="chip strong" data-camera="burst">Take 5 shots</button>'
+    burst = "" if live else '<button class="chip strong" data-camera="burst">Take shots while I turn it</button>'
     content = (
         f'<div class="webcam" {"data-live" * live}>'
         f'<button class="chip" data-camera="start">{"Live webcam" if live else "Use the webcam"}</button>'
-        f'<div class="view"><video muted playsinline></video>{burst}'
+        '<div class="view">'
+        f'<div class="stage"><span class="boxed"><video muted playsinline></video></span></div>{burst}'
         '<button class="chip" data-camera="stop">Turn off</button></div><p class="status hint" role="status"></p></div>'
     )
     return gr.HTML(content, js_on_load=f"fscil.camera(element, trigger, {elem_id!r})", elem_id=elem_id)

@@ -7,7 +7,7 @@ from fscil_demo import FscilError
 from fscil_demo.evaluation.comparison import Design, baselines, run_comparison
 from fscil_demo.model.encoders.towers import ImageTower
 from fscil_demo.recognition import advice, explain
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.teaching import SupportSet
 from tests.helpers import CYAN, YELLOW, many_colours, photo, photos
 
 
@@ -24,7 +24,7 @@ def test_ten_classes_and_five_seeds_embed_each_photo_once(method, monkeypatch):
 
     study = final(method, classes, Design(ways=5, shots=2, seeds=5))
 
-    assert sum(map(len, embedded)) == 40 * len(method.towers)
+    assert sum(len(each.features) for each in embedded) == 40 * len(method.towers)
     assert [result["runs"] for by_shots in study["results"].values() for result in by_shots.values()] == [5] * 8
 
 

@@ -74,7 +74,7 @@ def test_another_base_model_learns_an_export_from_its_photos(method, exported):
         (lambda f: f | {"photos/1/1.jpg": f["photos/1/2.jpg"]}, "altered"),
         (lambda f: f | {"../outside.txt": b""}, "altered"),
         (lambda f: {name: content for name, content in f.items() if name != "learned/1.safetensors"}, "altered"),
-        (lambda f: f | {"workspace.json": b'{"format_version": 2}'}, "Upgrade"),
+        (lambda f: f | {"workspace.json": b'{"format_version": 3}'}, "Upgrade"),
         (lambda f: resealed(f | {"learned/1.safetensors": f["learned/2.safetensors"]}), "altered"),
         (
             lambda f: resealed(f | {"workspace.json": f["workspace.json"].replace(b'e": ""', b'e": "javascript:1"')}),

@@ -49,7 +49,7 @@ def test_the_weights_for_a_cpu_without_vnni_cannot_overflow_and_are_still_close(
     weights = [onnx.numpy_helper.to_array(each) for each in onnx.load(path).graph.initializer]
     assert 2 * 255 * max(abs(each.astype(int)).max() for each in weights if each.dtype == "int8") < 2**15
     size, start = int8.open_session(path)
-    assert torch.cosine_similarity(torch.cat([*start(to_pixels(images, size))]), exact[:, 512:]).min() > 0.985
+    assert torch.cosine_similarity(torch.cat([*start(to_pixels(images, size))])[:, 0], exact[:, 512:]).min() > 0.985
 
 
 @pytest.mark.weights

@@ -7,7 +7,7 @@ from fscil_demo.model.lrt_fast.graph import TextGraph
 from fscil_demo.model.lrt_fast.metric import Metric
 from fscil_demo.model.lrt_fast.photo_classes import transfer
 from fscil_demo.model.method import TaughtClass
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.teaching import SupportSet
 from tests.helpers import CYAN, PINK, YELLOW, photo, photos, with_settings, without
 
 

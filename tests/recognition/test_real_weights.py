@@ -10,7 +10,7 @@ from fscil_demo.inputs.examples import load_packs
 from fscil_demo.inputs.photos import load_photo
 from fscil_demo.model.encoders.prompts import encode_prompts
 from fscil_demo.paths import EMBEDDED_MODEL
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.teaching import SupportSet
 from tests.helpers import photo_files, without
 
 pytestmark = pytest.mark.weights

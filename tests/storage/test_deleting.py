@@ -21,7 +21,7 @@ def reopen(method, home):
 
 @pytest.fixture
 def shot(method):
-    return next(Embedder(method.embed).shots([photo(PINK)]))
+    return next(Embedder(method).shots([photo(PINK)]))
 
 
 def counts(workspace):

@@ -8,10 +8,11 @@ import pytest
 import safetensors.numpy
 
 from fscil_demo import Recognizer
-from fscil_demo.paths import EXAMPLES
+from fscil_demo.paths import EXAMPLE_SCENE, EXAMPLES
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
 from fscil_demo.storage.workspace_list import WorkspaceList
+from tests.helpers import IN_THE_SCENE
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -81,3 +82,20 @@ def test_base_model_version_1_opens_and_knows_its_held_out_photos():
 
     assert recognizer.classes == ["Quillpod", "Tumblewick", "Zorblet"]
     assert recognizer.base_accuracy() == 1
+
+
+@pytest.mark.weights
+@pytest.mark.parametrize(
+    "file", ["history-1.sqlite", "history-2.sqlite", "history-3.sqlite", "export-1.zip", "export-2.zip"]
+)
+def test_the_classes_of_every_format_can_be_found_in_a_scene(file, tmp_path):
+    path = shutil.copy(FIXTURES / file, tmp_path / file)
+    if file.endswith(".zip"):
+        recognizer = Recognizer.load(path)
+    else:
+        workspaces = WorkspaceList(History(path))
+        recognizer = Workspace(Recognizer.load().method, workspaces, workspaces.current()).recognizer()
+
+    found = {one.label: one.box for one in recognizer.detect(EXAMPLE_SCENE)[0]}
+
+    assert found["Zorblet"].iou(IN_THE_SCENE["Zorblet"]) > 0.5

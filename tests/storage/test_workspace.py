@@ -63,7 +63,7 @@ def test_a_step_that_another_process_overtakes_is_redone_on_top_of_it(reopen):
         if stage.loss is not None and not interrupted:
             interrupted.append(command_line.enroll("Rex", photos(YELLOW, 2, start=5)))
 
-    app.teach([Enrollment("Rex", [*Embedder(app.method.embed).shots(photos(YELLOW))])], overtake)
+    app.teach([Enrollment("Rex", [*Embedder(app.method).shots(photos(YELLOW))])], overtake)
 
     for workspace in (app, command_line, reopen()):
         assert workspace.recognizer().taught[0].sessions == (1, 1, 2, 2, 2)

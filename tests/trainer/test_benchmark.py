@@ -10,7 +10,7 @@ from fscil_demo.model.baselines import Bimc, Means
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.manifest import EncoderNames, Manifest
 from fscil_demo.model.method import TaughtClass
-from fscil_demo.recognition.recognizer import SupportSet
+from fscil_demo.recognition.teaching import SupportSet
 from tests.helpers import BASE_COLOURS, CYAN, PINK, YELLOW, run, write_class_folders, write_photos
 from trainer.benchmark.run import aggregate
 from trainer.cli import main

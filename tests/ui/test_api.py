@@ -77,6 +77,8 @@ def test_a_plain_call_may_leave_out_optional_arguments_and_is_told_of_missing_on
         f"event: complete\ndata: {json.dumps([list(BASE_COLOURS)])}"
         in http.get(f"/gradio_api/call/classes/{started['event_id']}").text
     )
+    taught = http.post("/gradio_api/call/enroll", json={"data": ["zebra", None, "Striped.", "", "k" * 16]}).json()
+    assert '"name": "zebra"' in http.get(f"/gradio_api/call/enroll/{taught['event_id']}").text
     assert "name, workspace, key" in http.post("/gradio_api/call/remove", json={"data": []}).json()["error"]
 
 

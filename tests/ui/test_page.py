@@ -63,7 +63,7 @@ def test_photos_are_dropped_pasted_and_taken_out_again(page, tmp_path):
     expect(page.locator("#tray img")).to_have_count(4)
     expect(page.locator("#tray .warning")).to_have_text("image.png looks unlike the other photos of this class.")
 
-    page.locator("#tray .odd button").click()
+    page.locator("#tray .shot:has(.odd) .cross").click()
     expect(page.locator("#tray img")).to_have_count(3)
     type_name(page, "Rex")
     page.keyboard.press("Enter")
@@ -83,8 +83,10 @@ def test_teach_waits_for_photos_that_are_still_on_their_way(page, tmp_path):
 
 def test_the_webcam_takes_an_unmirrored_burst_and_then_answers_live_without_a_backlog(page):
     press(page, "Use the webcam")
-    press(page, "Take 5 shots")
-    expect(page.locator("#tray img")).to_have_count(5)
+    press(page, "Take shots while I turn it")
+    expect(page.locator("#burst .status")).to_contain_text("Turn it slowly")
+    expect(page.locator("#progress")).to_contain_text("Nothing moved")
+    expect(page.locator("#tray img")).to_have_count(1)
     shot = Image.open(io.BytesIO(base64.b64decode(page.locator("#tray img").first.get_attribute("src").split(",")[1])))
     assert shot.convert("L").getpixel((5, 5)) < 100 < shot.convert("L").getpixel((shot.width - 5, 5))
     press(page, "Turn off", "#burst")

@@ -8,7 +8,8 @@ from tqdm import tqdm
 
 from fscil_demo.evaluation.protocol import aggregate, run_sessions
 from fscil_demo.model.method import Method
-from fscil_demo.recognition.recognizer import Recognizer, SupportSet
+from fscil_demo.recognition.recognizer import Recognizer
+from fscil_demo.recognition.teaching import SupportSet
 from trainer.benchmark.plan import Plan
 from trainer.data.classes import Classes
 from trainer.data.features import FeatureCache

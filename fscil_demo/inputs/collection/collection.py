@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection as Among
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from fscil_demo.errors import FscilError, UnclearError, printable
 from fscil_demo.inputs.boxes import Box, turned
@@ -30,8 +31,8 @@ class LabelledPhoto:
             found: list[Sequence[float]] = [mark.corners for mark in self.marks]
         else:
             found = [_in_shares(mark, *stored_shape(self.file)) for mark in self.marks]
-        boxes = (Box(*(min(1, max(0, side)) for side in corners)) for corners in found)
-        return [box for box in boxes if box.left < box.right and box.top < box.bottom]
+        boxes = (Box(*(min(1.0, max(0.0, side)) for side in corners)) for corners in found)
+        return [box for box in boxes if not box.is_empty]
 
 
 @dataclass(frozen=True)
@@ -62,9 +63,17 @@ class Collection:
 
     def classes(self) -> dict[str, list[File]]:
         """Return each class's photos."""
-        classes: dict[str, list[File]] = {}
+        return {name: [photo.file for photo in photos] for name, photos in self._by_class.items()}
+
+    def boxes(self, name: str) -> list[Box | None]:
+        """Return for each of a class's photos its largest box, if it has one."""
+        return [max(photo.boxes, key=lambda box: box.area, default=None) for photo in self._by_class[name]]
+
+    @cached_property
+    def _by_class(self) -> dict[str, list[LabelledPhoto]]:
+        classes: dict[str, list[LabelledPhoto]] = {}
         for photo in self.photos:
-            classes.setdefault(photo.label, []).append(photo.file)
+            classes.setdefault(photo.label, []).append(photo)
         return classes
 
     def check_teachable(self) -> None:

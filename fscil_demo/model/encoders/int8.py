@@ -18,7 +18,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.paths import PACKAGE, cache_folder
 
 STAGE_DONE, _STAGES = "stage done", 4  # the line by which quantise.py reports, and how often
-_VERSION = 1  # raise it when quantise.py would write something else
+_VERSION = 2  # raise it when quantise.py would write something else
 # Two towers side by side are as quick as each on all cores in turn, and lose nothing when a core is busy.
 _THREADS_PER_LANE = min(4, max(1, torch.get_num_threads() // 2))
 # One queue for all visitors: they take turns, and do not fight over the cores.
@@ -69,4 +69,4 @@ def open_session(path: Path) -> tuple[int, Callable[[Tensor], Iterable[Tensor]]]
     def one(pixels: np.ndarray) -> Tensor:
         return torch.from_numpy(session.run(None, {"pixels": np.ascontiguousarray(pixels[None])})[0])
 
-    return session.get_inputs()[0].shape[-1], lambda pixels: _LANES.map(one, pixels.numpy())
+    return int(session.get_modelmeta().custom_metadata_map["size"]), lambda pixels: _LANES.map(one, pixels.numpy())

@@ -8,13 +8,14 @@ from typing import Any
 import open_clip
 import timm
 import torch
+import torch.nn.functional as F
 from safetensors import SafetensorError
 from timm.layers import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from fscil_demo.errors import FscilError
 from fscil_demo.model.encoders.weights import weights_file
-from fscil_demo.model.manifest import LOCAL, EncoderNames
+from fscil_demo.model.manifest import LOCAL, EncoderNames, has_patches
 
 TIMM_SIZE = 224
 _TOKENIZER_FILES = ("open_clip_config.json", "tokenizer.json", "tokenizer_config.json")
@@ -31,6 +32,26 @@ class ImageEncoder(nn.Module):
         """Turn (photos, 3, size, size) values from 0 to 255 into (photos, dim) features."""
         mean, std = 255 * torch.tensor(self._normalisation, device=pixels.device).view(2, 3, 1, 1)
         return self.network(((pixels - mean) / std).to(next(self.network.parameters()).dtype)).float()
+
+
+class WithPatches(nn.Module):
+    """Makes a timm transformer take pixels of any size, and give its usual feature and then each patch's."""
+
+    def __init__(self, network: Any) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """Turn (photos, 3, height, width) into (photos, 1 + patches, dim)."""
+        network, (rows, columns) = self.network, self.network.patch_embed.grid_size
+        patches = network.patch_embed.proj(pixels)
+        positions = network.pos_embed[:, -rows * columns :].mT.unflatten(2, (rows, columns))
+        patches = patches + F.interpolate(positions, patches.shape[2:], mode="bilinear")
+        first = network.cls_token + (0 if network.no_embed_class else network.pos_embed[:, :1])
+        prefix = first if network.reg_token is None else torch.cat([first, network.reg_token], 1)
+        tokens = torch.cat([prefix.expand(pixels.shape[0], -1, -1), patches.flatten(2).mT], 1)
+        tokens = network.norm(network.blocks(tokens))
+        return torch.cat([network.forward_head(tokens)[:, None], tokens[:, network.num_prefix_tokens :]], 1)
 
 
 def clip_repository(name: str) -> str:
@@ -100,7 +121,10 @@ def timm_image_encoder(name: str, size: int = TIMM_SIZE, pretrained: bool = True
 
 def image_encoder(kind: str, name: str) -> ImageEncoder:
     """Return an image encoder of either kind, "clip" or "timm", as it was pretrained."""
-    return clip_image_encoder(name) if kind == "clip" else timm_image_encoder(name)
+    encoder = clip_image_encoder(name) if kind == "clip" else timm_image_encoder(name)
+    if kind == "timm" and has_patches(name):
+        encoder.network = WithPatches(encoder.network)
+    return encoder
 
 
 def image_weights(kind: str, name: str) -> Path:

@@ -61,9 +61,10 @@ def convert(kind: str, name: str, bits: int, target: Path) -> None:
 
 @torch.no_grad()
 def _drop_idle_work(encoder: torch.nn.Module) -> None:
-    """Only the first token is read at the end, so the last MLP skips the rest; and fixed scales join the weights."""
+    """If only the first token is read at the end, the last MLP skips the rest. Fixed scales join the weights."""
     blocks: list[Any] = [module for module in encoder.modules() if hasattr(module, "mlp")]
-    blocks[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
+    if not isinstance(encoder.network, networks.WithPatches):
+        blocks[-1].mlp.register_forward_pre_hook(lambda _, inputs: inputs[0][:, :1])
     for block in (block for block in blocks if hasattr(block, "ls1")):
         for name, linear in (("ls1", block.attn.proj), ("ls2", block.mlp.fc2)):
             scale = getattr(block, name).gamma
@@ -74,8 +75,15 @@ def _drop_idle_work(encoder: torch.nn.Module) -> None:
 
 def _exported(encoder: torch.nn.Module, example: torch.Tensor, folder: Path) -> onnx.ModelProto:
     """Constants are folded first, or the attention's weights would not be seen as weights."""
+    any_size = isinstance(encoder.network, networks.WithPatches)
     torch.onnx.export(
-        encoder.eval(), (example,), folder / "plain.onnx", input_names=["pixels"], external_data=False, verbose=False
+        encoder.eval(),
+        (example,),
+        folder / "plain.onnx",
+        input_names=["pixels"],
+        dynamic_shapes=[dict.fromkeys((2, 3), torch.export.Dim.DYNAMIC)] if any_size else None,
+        external_data=False,
+        verbose=False,
     )
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
@@ -83,6 +91,7 @@ def _exported(encoder: torch.nn.Module, example: torch.Tensor, folder: Path) -> 
     onnxruntime.InferenceSession(folder / "plain.onnx", options, disabled_optimizers=["MatMulAddFusion"])
     model = onnx.load(folder / "folded.onnx")
     del model.graph.value_info[:]
+    helper.set_model_props(model, {"size": str(example.shape[-1])})
     return model
 
 

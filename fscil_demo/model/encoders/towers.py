@@ -2,11 +2,13 @@
 
 import functools
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +21,7 @@ from fscil_demo.model.encoders.text import TextTower
 from fscil_demo.model.manifest import EncoderNames
 
 BATCH = 16
+PATCH = 14  # pixels on a side of DINOv2's
 _PIXELS_VERSION = 1  # raise it when a photo would get other pixels, so that cached features are not reused
 _MEASURED_AT_INT8 = (EncoderNames.clip, *EncoderNames.vision)
 _LOADING_IMAGES, _LOADING_TEXT = threading.Lock(), threading.Lock()
@@ -41,28 +44,49 @@ class ImageTower:
 
     def __call__(self, pixels: Tensor) -> Tensor:
         """Turn (photos, 3, size, size) bytes into (photos, dim) features on the CPU."""
-        return self.finish(self.start(pixels))
+        return self.finish(self.start(pixels)).features
 
-    def finish(self, parts: Iterable[Tensor]) -> Tensor:
-        """Wait for what was started."""
-        features = torch.cat([*parts]).float().cpu()
-        return F.normalize(features, dim=-1) if self.unit else features
+    def finish(self, parts: Iterable[Tensor], aspect: float = 1) -> "Embedding":
+        """Wait for what was started, on pixels whose width was ``aspect`` times their height."""
+        output = torch.cat([*parts]).float().cpu()
+        output = F.normalize(output, dim=-1) if self.unit else output
+        if output.ndim == 2:
+            return Embedding(output, None)
+        rows = round(math.sqrt((output.shape[1] - 1) / aspect))
+        return Embedding(output[:, 0].clone(), output[:, 1:].unflatten(1, (rows, -1)))
+
+    def look(self, photos: Sequence[Image.Image], rows: int, columns: int) -> tuple[Tensor, Tensor]:
+        """Return the photos' features and so many patches of each. The tower must have patches."""
+        features, patches = self.finish(self.start(to_pixels(photos, (columns * PATCH, rows * PATCH))), columns / rows)
+        assert patches is not None
+        return features, patches
+
+
+class Embedding(NamedTuple):
+    """What the encoders make of some photos."""
+
+    features: Tensor  # (photos, dim)
+    patches: Tensor | None  # (photos, rows, columns, patch dim) unit vectors, if a tower has them
 
 
 def embed(towers: Sequence[ImageTower], photos: Sequence[Image.Image]) -> Tensor:
     """Return (photos, dim): each tower's feature, side by side. A photo's does not depend on the others."""
-    features = []
-    for first in range(0, len(photos), BATCH):
-        pixels = {size: to_pixels(photos[first : first + BATCH], size) for size in {tower.size for tower in towers}}
-        started = [(tower, tower.start(pixels[tower.size])) for tower in towers]
-        features.append(torch.cat([tower.finish(parts) for tower, parts in started], dim=1))
-    return torch.cat(features)
+    batches = (embed_batch(towers, photos[first : first + BATCH]) for first in range(0, len(photos), BATCH))
+    return torch.cat([torch.cat([each.features for each in batch], dim=1) for batch in batches])
 
 
-def to_pixels(photos: Sequence[Image.Image], size: int) -> Tensor:
-    """Return (photos, 3, size, size) bytes. Squeezed, not cropped: the object may be near an edge."""
-    squares = [np.asarray(photo.resize((size, size), Image.Resampling.BICUBIC)) for photo in photos]
-    return torch.from_numpy(np.stack(squares)).permute(0, 3, 1, 2)
+def embed_batch(towers: Sequence[ImageTower], photos: Sequence[Image.Image]) -> list[Embedding]:
+    """Run the towers side by side on a few photos."""
+    pixels = {size: to_pixels(photos, size) for size in {tower.size for tower in towers}}
+    started = [(tower, tower.start(pixels[tower.size])) for tower in towers]
+    return [tower.finish(parts) for tower, parts in started]
+
+
+def to_pixels(photos: Sequence[Image.Image], size: int | tuple[int, int]) -> Tensor:
+    """Return (photos, 3, height, width) bytes. Squeezed, not cropped: the object may be near an edge."""
+    shape = (size, size) if isinstance(size, int) else size
+    squeezed = [np.asarray(photo.resize(shape, Image.Resampling.BICUBIC)) for photo in photos]
+    return torch.from_numpy(np.stack(squeezed)).permute(0, 3, 1, 2)
 
 
 def load_towers(names: EncoderNames, spec: DeviceSpec | None = None) -> tuple[ImageTower, ...]:

@@ -59,6 +59,11 @@ class FusedClassifier(Classifier):
             return Borrowing(self.base.graph.borrowing(photos.texts[row]), photos.trust[row].item())
         return Borrowing(self.base.graph.borrowing(self._word_texts[row - (len(photos.texts) if photos else 0)]))
 
+    def is_kind(self, column: int) -> bool:
+        """Its name fits its photos, or they differ too much to show one object."""
+        row, photos = int(self._order[column]) - len(self.base.offsets), self.photo_classes
+        return not photos or row >= len(photos.texts) or bool(photos.kind[row])
+
     def score(self, features: Tensor) -> Verdict:
         """Score (photos, dim) features, each photo by itself."""
         base, s = self.base, self.base.settings

@@ -12,11 +12,13 @@ from torch import Tensor
 from fscil_demo.model.baselines import BIMC_SETTINGS, Bimc, ZeroShot, plain_names
 from fscil_demo.model.checkpoint import BaseCheckpoint
 from fscil_demo.model.encoders.prompts import tune_prompts
+from fscil_demo.model.encoders.towers import ImageTower
 from fscil_demo.model.encoders.words import encode_descriptions, encode_names
 from fscil_demo.model.lrt_fast.base_classes import BaseClasses
 from fscil_demo.model.lrt_fast.fusion import FusedClassifier
 from fscil_demo.model.lrt_fast.parts import PARTS, switched_off
 from fscil_demo.model.lrt_fast.settings import Settings
+from fscil_demo.model.manifest import has_patches
 from fscil_demo.model.method import Method, Progress, ProgressReport, TaughtClass, no_progress
 
 _CLASSES_AT_ONCE = 16
@@ -37,6 +39,12 @@ class LrtFast(Method):
         self._negatives = base.tensors["negatives"].float()
         self._negative_directions = self.base_classes.directions(self._negatives)
         self._tunes_prompts = any(base.manifest.settings[name] for name in PARTS["prompts"].settings)
+
+    @property
+    def patch_tower(self) -> ImageTower | None:
+        """The first of its encoders that has patches."""
+        pairs = zip(self.base.manifest.encoders.vision, self.towers[1:], strict=True)
+        return next((tower for name, tower in pairs if has_patches(name)), None)
 
     def learn(
         self, supports: Sequence[TaughtClass], known: Sequence[TaughtClass] = (), progress: Progress = no_progress

@@ -14,6 +14,7 @@ from fscil_demo.model.method import TaughtClass
 _NEIGHBOUR_SHARPNESS = 10.0
 _OBJECT_TIGHTNESS = 0.6  # assumed of one particular object seen in one photo
 _OBJECT_MIN_TIGHTNESS = 0.42  # looser photos show a kind of thing, whatever the name suggests
+_KIND_TRUST, _KIND_TIGHTNESS = 0.5, 0.33  # a kind has a name that fits, or photos this loose
 _KIND_MAX_TIGHTNESS = 0.85  # and tighter ones show one object
 # Shots from one angle are more alike than the next photo will be, so little of the excess is believed.
 _HIGH_TIGHTNESS, _EXCESS_BELIEVED = 0.75, 0.3
@@ -50,6 +51,7 @@ class PhotoClasses:
         # Trust is judged before tuning, which would make any name fit.
         untuned = base.mix_texts(names, descriptions)
         self.trust = self._trust(base, untuned)
+        self.kind = (self.one_object < 0.5) & ((self.trust > _KIND_TRUST) | (tightness < _KIND_TIGHTNESS))
         self.texts = F.normalize(untuned + settings.prompt_text * self.shifts, dim=-1)
 
         # What all the taught classes share and their words do not explain (the camera, the backdrop)

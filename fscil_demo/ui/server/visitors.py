@@ -16,7 +16,6 @@ from fscil_demo import limits
 from fscil_demo.errors import FscilError
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.prediction import Prediction
-from fscil_demo.recognition.shots import Shot
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.history import History
 from fscil_demo.storage.workspace import Workspace
@@ -26,7 +25,7 @@ from fscil_demo.ui.server.rate_limits import RateLimit
 _OPEN_WORKSPACES = 40  # the rest wait in the history
 _TOKEN = re.compile("[0-9a-f]{64}")
 _PROXY_HEADERS = ("forwarded", "x-forwarded-for", "x-forwarded-host", "x-real-ip")
-_PHOTO_BYTES = 48_000  # about what a taught photo takes, with its feature
+_PHOTO_BYTES = 140_000  # about what a taught photo takes, with its feature and its patches
 
 
 def is_loopback(host: str) -> bool:
@@ -77,10 +76,10 @@ class Visit:
         if not self.is_owner:
             self.visitors.spend("photos", self.workspaces.owner, photos)
 
-    def record(self, shots: Sequence[Shot], answers: Sequence[Prediction]) -> None:
+    def record(self, files: Sequence[str], answers: Sequence[Prediction]) -> None:
         """Put answers in the history. A full server still answers, and keeps no record."""
         if self.is_owner or all_stored_bytes(self.workspaces.history) <= limits.ALL_STORED_BYTES:
-            self.workspace.record_predictions([shot.file for shot in shots], answers)
+            self.workspace.record_predictions(files, answers)
 
     def storing(self, photos: int = 0) -> None:
         """Refuse a step if there is no room for it."""

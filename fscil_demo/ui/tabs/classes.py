@@ -6,10 +6,11 @@ import gradio as gr
 
 from fscil_demo.inputs.names import name_key, taught_from
 from fscil_demo.storage.records import Event, StoredClass
-from fscil_demo.ui import markup, widgets
+from fscil_demo.ui import boxes, markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
 
+_SIDE = 160
 _LISTED, _PHOTOS = 24, 8
 
 
@@ -71,8 +72,11 @@ class ClassesTab:
     def _card(self, call: Call, one: StoredClass, whole: bool) -> str:
         ids = one.photos if whole else one.photos[-_PHOTOS:]
         jpegs = call.workspace.history.photos(ids)
+        places = dict(zip(one.photos, one.boxes, strict=True))
         photos = [
-            markup.photo(jpeg, extra=markup.remover("drop", id_, f"a photo of {one.name}"))
+            boxes.photo(
+                jpeg, "", _SIDE, [boxes.plain(places[id_]), markup.remover("drop", id_, f"a photo of {one.name}")]
+            )
             for id_, jpeg in zip(ids, jpegs, strict=False)
         ]
         photos += [markup.button(f"All {len(one.photos)}", "all", one.lineage)] * (len(ids) < len(one.photos))

@@ -1,6 +1,5 @@
 """A place to drop labelled photos, which asks when their meaning is unclear."""
 
-import itertools
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any
 
@@ -13,7 +12,7 @@ from fscil_demo.inputs.collection.reader import read_collection
 from fscil_demo.recognition.shots import Shot
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
-from fscil_demo.ui.screen import Screen, Updates
+from fscil_demo.ui.screen import Screen, Updates, counted
 from fscil_demo.ui.server.transfers import open_uploads
 from fscil_demo.ui.tab_state import Question
 
@@ -24,8 +23,9 @@ _LISTED_CLASSES = 50
 class CollectionInput:
     """The files wait on the server only while a question about them is open."""
 
-    def __init__(self, screen: Screen, elem_id: str) -> None:
-        self._screen, self._id = screen, elem_id
+    def __init__(self, screen: Screen, elem_id: str, keep: Callable[[Call, str, list[Shot]], list[Shot]]) -> None:
+        """``keep`` returns what is needed of a class's shots, before the next class is read."""
+        self._screen, self._id, self._keep = screen, elem_id, keep
         self._drop = widgets.drop_zone(
             elem_id, _PROMPT, screen.services.upload_limits, widgets.ARCHIVE_TYPES, folder=True
         )
@@ -78,8 +78,13 @@ class CollectionInput:
 
     def _shots(self, call: Call, collection: Collection) -> Generator[Updates, None, dict[str, list[Shot]]]:
         collection.check_teachable()
-        shots = iter((yield from self._screen.read(call, [photo.file for photo in collection.photos], self._status)))
-        return {name: list(itertools.islice(shots, len(files))) for name, files in collection.classes().items()}
+        call.visit.reading(total := len(collection.photos))
+        classes, done = {}, 0
+        for name, files in collection.classes().items():
+            shots = self._screen.services.embedder.shots(files, boxes=collection.boxes(name))
+            classes[name] = self._keep(call, name, (yield from counted(shots, self._status, total, done)))
+            done += len(files)
+        return classes
 
     def _asking(self, question: UnclearError | None) -> Updates:
         if question is None:

@@ -9,6 +9,7 @@ from fscil_demo.inputs.names import count
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
+from fscil_demo.ui.tab_state import Tried
 from fscil_demo.ui.tabs.classes import ClassesTab
 from fscil_demo.ui.tabs.experiments import ExperimentsTab
 from fscil_demo.ui.tabs.history import HistoryTab
@@ -77,7 +78,7 @@ def _retired_classes(call: Call) -> tuple[Call, str]:
 
 def _workspace(call: Call) -> tuple[Call, str]:
     call.visit.workspaces.delete(call.workspace.name)
-    call.tab.running, call.tab.tried = False, []
+    call.tab.running, call.tab.tried = False, Tried()
     after = call.within(call.visit.workspaces.current())
     return after, f'Deleted "{call.workspace.name}". You are in the workspace "{after.workspace.name}".'
 

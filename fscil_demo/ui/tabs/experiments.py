@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Generator, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import Any
 
@@ -13,8 +14,8 @@ from fscil_demo.errors import FscilError
 from fscil_demo.evaluation import charts
 from fscil_demo.evaluation.comparison import CSV_COLUMNS, Design, csv_rows, run_comparison
 from fscil_demo.inputs.names import count
-from fscil_demo.recognition.recognizer import SupportSet
 from fscil_demo.recognition.shots import Shot, features_of
+from fscil_demo.recognition.teaching import SupportSet
 from fscil_demo.storage.records import Event
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
@@ -44,7 +45,7 @@ class ExperimentsTab:
                 widgets.heading("Set up")
                 sources = [*packs, ("My classes", _OWN), ("Uploaded", _UPLOADED)]
                 self._source = gr.Radio(sources, value="0", label="Classes", elem_id="source")
-                upload = CollectionInput(screen, "study-upload")
+                upload = CollectionInput(screen, "study-upload", _features_only)
                 with gr.Row():
                     ways = gr.Number(1, label="Ways", info="classes at a time", minimum=1, min_width=80)
                     shots = gr.Number(3, label="Shots", info="photos of each", minimum=1, min_width=80)
@@ -205,3 +206,7 @@ def _stored(call: Call) -> dict[str, Any]:
 def _figure(result: Mapping[str, Any], name: str) -> str:
     spread = result["spread"][name]
     return f"{result[name]:.1f}" + ("" if spread is None else f" ± {spread:.1f}")
+
+
+def _features_only(call: Call, name: str, shots: list[Shot]) -> list[Shot]:
+    return [replace(shot, jpeg=b"", glimpse=None) for shot in shots]

@@ -14,6 +14,7 @@ from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
 from fscil_demo.ui.server.transfers import open_uploads
+from fscil_demo.ui.tab_state import Tried
 
 _STEPS, _OTHER_EVENTS, _THUMBNAILS = 40, 15, 3
 
@@ -129,7 +130,7 @@ class HistoryTab:
     def _switch(self, call: Call, name: str, news: str) -> Updates:
         call = call.within(name)
         call.visit.workspaces.choose(name)
-        call.tab.tried = []
+        call.tab.tried = Tried()
         return self._done(call, f'{news}You are in the workspace "{call.workspace.name}"')
 
     def _done(self, call: Call, news: str, kind: str = "success") -> Updates:

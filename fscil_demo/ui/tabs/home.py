@@ -2,6 +2,7 @@
 
 import gradio as gr
 
+from fscil_demo.paths import EXAMPLE_SCENE
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
@@ -15,8 +16,9 @@ class HomeTab:
 
     def __init__(self, screen: Screen) -> None:
         self._screen, services = screen, screen.services
+        scene = markup.photo_button(EXAMPLE_SCENE, "Then find them in a scene", "scene")
         self._examples = widgets.panel(
-            "examples", "pick", value=markup.examples("No photos at hand? Pick one:", services.examples)
+            "examples", "pick", "scene", value=markup.examples("No photos at hand? Pick one:", services.examples, scene)
         )
         with gr.Row():
             with gr.Column(scale=3, min_width=300, elem_classes="card"):
@@ -36,6 +38,8 @@ class HomeTab:
             outputs,
             self.teach.progress,
         )
+        mine = [self.trying.only_mine]
+        screen.on([widgets.action(self._examples, "scene")], self._scene, mine, self.outputs, self.trying.answer)
 
     def show(self, call: Call, only_mine: bool) -> Updates:
         """Return all that depends on the classes, which another tab or the command line may have changed."""
@@ -44,3 +48,8 @@ class HomeTab:
     def _pick(self, call: Call, only_mine: bool, *typed: str) -> Updates:
         example = self._screen.services.example(call.number)
         return self.teach.fill(call, example, only_mine, *typed) | self._see.show_map(call)
+
+    def _scene(self, call: Call, only_mine: bool) -> Updates:
+        call.visit.reading(1)
+        (shot,) = self._screen.services.embedder.shots([EXAMPLE_SCENE])
+        return self.trying.ask(call, shot, only_mine) | self._see.show_map(call)

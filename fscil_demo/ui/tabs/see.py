@@ -44,7 +44,7 @@ class SeeCard:
         state, focus, tried = call.workspace.state(), self._focus(call), call.tab.tried
         prototype_map = self._screen.services.prototype_map
         photos = call.workspace.history.photos(state.find(focus).photos[-prototype_map.PHOTOS :]) if focus else []
-        query = (tried[0].feature, (call.tab.answers or [None])[0]) if len(tried) == 1 else None
+        query = (tried.shots[0].feature, tried.answers[0].label) if len(tried.answers) == 1 else None
         return {self._map: prototype_map.draw(state.recognizer, focus, photos, query)}
 
     def _await_umap(self, call: Call) -> Updates:

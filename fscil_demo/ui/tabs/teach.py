@@ -1,26 +1,30 @@
 """The card that teaches: one class from a form, or many from a collection."""
 
-import secrets
 from collections.abc import Callable, Generator, Iterator, Sequence
 
 import gradio as gr
 
 from fscil_demo import limits
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.bursts import differing
 from fscil_demo.inputs.examples import Example
-from fscil_demo.inputs.names import check_photo_count, clean_name, count
+from fscil_demo.inputs.names import check_photo_count, clean_name
 from fscil_demo.recognition import advice
-from fscil_demo.recognition.shots import Enrollment, Shot, features_of
+from fscil_demo.recognition.shots import Enrollment, Shot
+from fscil_demo.recognition.teaching import settled
 from fscil_demo.ui import markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates, reported
 from fscil_demo.ui.tab_state import Form
 from fscil_demo.ui.tabs.collection_input import CollectionInput
 from fscil_demo.ui.tabs.describe import Describe
-from fscil_demo.ui.tabs.trying import TryCard, webcam_frames
+from fscil_demo.ui.tabs.live import webcam_frames
+from fscil_demo.ui.tabs.tray import Tray
+from fscil_demo.ui.tabs.trying import TryCard
 
 _LOST = "The server has restarted and no longer has these photos. Add them again."
-_AFTER_UPLOADS = "async (...inputs) => { await fscil.idle('photos', 'burst'); return inputs; }"
+_BURST_SHOTS = 6
+_AFTER_UPLOADS = "async (...inputs) => { await fscil.idle('photos', 'burst', 'tray'); return inputs; }"
 
 
 class TeachCard:
@@ -33,33 +37,25 @@ class TeachCard:
             "photos", "Drop, paste or choose <b>a few photos</b> of one thing", upload_limits
         )
         self._webcam = widgets.webcam("burst", live=False)
-        self._tray = widgets.panel("tray", "discard", "bring_back")
-        self._shown = gr.Number(0, visible=False)  # photos in the tray, in case the server has lost them
+        self._tray = Tray(screen)
         self.name = gr.Textbox(label="Name", placeholder="my mug", max_length=limits.NAME_CHARACTERS, max_lines=1)
         self._describe = Describe(screen, self.name)
         self._teach = gr.Button("Teach", variant="primary", elem_id="teach")
         self.progress = widgets.panel("progress", "undo")
         with gr.Accordion("Teach many classes at once", open=False):
-            self._many = CollectionInput(screen, "many")
+            self._many = CollectionInput(screen, "many", _settled)
         self.typed = [self.name, *self._describe.inputs[:2]]
-        self.outputs = [self._tray, self._shown, self.name, *self._describe.outputs, self.progress]
+        self.outputs = [*self._tray.outputs, self.name, *self._describe.outputs, self.progress]
 
     def wire(self, trying: TryCard, refresh: Callable[[Call, bool], Updates], refreshed: Sequence[object]) -> None:
         """Connect the controls. ``refresh`` redraws the ``refreshed`` widgets of the other cards."""
         screen, self._trying, self._refresh = self._screen, trying, refresh
-        tray, mine, every = [self._tray, self._shown], trying.only_mine, [*self.outputs, *refreshed]
+        tray, mine, every = self._tray.outputs, trying.only_mine, [*self.outputs, *refreshed]
         screen.on_files(self._drop, "upload", self._add_files, [self.name], tray, self.progress)
         screen.on_files(self._webcam, "input", self._add_frames, [self.name], tray, self.progress)
-        screen.on(
-            [widgets.action(self._tray, "discard")],
-            self._discard,
-            [self.name],
-            tray,
-            self.progress,
-            trigger_mode="multiple",
-        )
-        screen.on([widgets.action(self._tray, "bring_back")], self._bring_back, [], self.outputs, self.progress)
-        form = [mine, self._shown, self.name, *self._describe.inputs]
+        self._tray.wire(self.name, self.progress)
+        screen.on_files(self._tray.panel, "do_bring_back", self._bring_back, [], self.outputs, self.progress)
+        form = [mine, self._tray.shown, self.name, *self._describe.inputs]
         learning = {"concurrency_id": "learning", "concurrency_limit": 4}
         screen.on(
             [self._teach.click, self.name.submit],
@@ -76,7 +72,7 @@ class TeachCard:
     def cleared(self, call: Call) -> Updates:
         """Return the empty form."""
         call.tab.draft = {}
-        return self._show_tray(call, "") | self._describe.cleared(call.tab) | {self.name: "", self.progress: ""}
+        return self._tray.show(call, "") | self._describe.cleared(call.tab) | {self.name: "", self.progress: ""}
 
     def fill(self, call: Call, example: Example, only_mine: bool, name: str, description: str, title: str) -> Updates:
         """Fill the form with an example, and try its last photo. What the visitor had there is put aside."""
@@ -89,9 +85,9 @@ class TeachCard:
             tab.put_aside = Form(old.photos | _own_photos(call), *words)
         tab.draft = {}
         form = {self.name: example.name, self.progress: markup.hint("Now press Teach.")}
-        filled = self._add(call, example.name, shots) | self._describe.cleared(tab) | form
+        filled = self._tray.add(call, example.name, shots) | self._describe.cleared(tab) | form
         tab.example = Form(dict(tab.draft), example.name)
-        return filled | self._trying.ask(call, [query], only_mine)
+        return filled | self._trying.ask(call, query, only_mine)
 
     def _bring_back(self, call: Call) -> Updates:
         form, call.tab.put_aside = call.tab.put_aside, None
@@ -99,53 +95,37 @@ class TeachCard:
             raise FscilError(_LOST)
         call.tab.draft = form.photos | _own_photos(call)
         words = self._describe.restored(call.tab, form) | {self.name: form.name, self.progress: ""}
-        return self._show_tray(call, form.name) | words
+        return self._tray.show(call, form.name) | words
 
     def _add_files(self, call: Call, name: str) -> Iterator[Updates]:
         """A bad file is named and left out. Nothing is taught yet, so the good ones can stay."""
         room = limits.PHOTOS_PER_CLASS - len(call.tab.draft)
         shots, problems = yield from self._screen.read_photos(call, self.progress, room)
-        yield self._add(call, name, shots) | {self.progress: problems}
+        yield self._tray.add(call, name, shots) | {self.progress: problems}
 
     def _add_frames(self, call: Call, name: str) -> Iterator[Updates]:
         frames = webcam_frames(call)
-        check_photo_count(name or "The class", len(call.tab.draft) + len(frames))
-        shots = yield from self._screen.read(call, frames, self.progress)
-        yield self._add(call, name, shots) | {self.progress: ""}
-
-    def _add(self, call: Call, name: str, shots: Sequence[Shot]) -> Updates:
-        call.tab.draft |= {secrets.token_hex(8): shot for shot in shots}
-        return self._show_tray(call, name)
-
-    def _discard(self, call: Call, name: str) -> Updates:
-        call.tab.draft.pop(call.argument, None)
-        return self._show_tray(call, name)
-
-    def _show_tray(self, call: Call, name: str) -> Updates:
-        draft, recognizer = dict(call.tab.draft), call.workspace.recognizer()
-        features = features_of([*draft.values()], recognizer.method)
-        odd = advice.odd_photos(recognizer, name or "", features)
-        photos = (
-            markup.photo(
-                shot.jpeg, shot.file, extra=markup.remover("discard", key, shot.file), style="odd" * (row in odd)
-            )
-            for row, (key, shot) in enumerate(draft.items())
-        )
-        notes = advice.warnings(recognizer, name or "", features, [shot.file for shot in draft.values()])
-        tray = markup.row(photos, "scroll") + markup.notices("warning", notes)
-        return {self._tray: tray * bool(draft) + _offer_back(call.tab.put_aside), self._shown: len(draft)}
+        call.visit.reading(len(frames))
+        kept = [frames[place] for place in differing(frames, _BURST_SHOTS)]
+        check_photo_count(name or "The class", len(call.tab.draft) + len(kept))
+        yield {self.progress: markup.hint("Looking for the thing…")}
+        shots = yield from self._screen.read(call, kept, self.progress)
+        news = markup.hint(f"Kept the {len(kept)} shots that differ most.")
+        if len(kept) == 1:
+            news = markup.notice("warning", "Nothing moved, so one shot was kept. Take more, and turn the thing.")
+        yield self._tray.add(call, name, shots) | {self.progress: news}
 
     def _teach_form(self, call: Call, only_mine: bool, shown: int, name: str, *described: str) -> Iterator[Updates]:
         draft = dict(call.tab.draft)
         if shown and not draft:
-            yield self._show_tray(call, "")
+            yield self._tray.show(call, "")
             raise FscilError(_LOST)
         name = clean_name(name or "")
         enrollment = Enrollment(name, [*draft.values()], *call.tab.description_and_source(*described))
         done = yield from self._learn(call, [enrollment], only_mine)
         added_meanwhile = {key: shot for key, shot in call.tab.draft.items() if key not in draft}
         cleared, call.tab.draft = self.cleared(call), added_meanwhile
-        yield cleared | self._show_tray(call, "") | done
+        yield cleared | self._tray.show(call, "") | done
 
     def _teach_many(
         self, call: Call, classes: dict[str, list[Shot]], report: str, only_mine: bool
@@ -175,10 +155,6 @@ def _own_photos(call: Call) -> dict[str, Shot]:
     return {key: shot for key, shot in call.tab.draft.items() if key not in call.tab.example.photos}
 
 
-def _offer_back(form: Form | None) -> str:
-    if form is None:
-        return ""
-    what = count(len(form.photos), "photo") if form.photos else "words"
-    return markup.row(
-        [markup.hint(f"Your own {what}: put aside."), markup.button("Bring back", "bring_back", style="small")]
-    )
+def _settled(call: Call, name: str, shots: list[Shot]) -> list[Shot]:
+    recognizer = call.workspace.recognizer()
+    return settled(recognizer.method, shots, recognizer.views_of(name))

@@ -1,4 +1,4 @@
-"""The walkthrough tab: six steps for an audience, each computed as it is shown."""
+"""The walkthrough tab: seven steps for an audience, each computed as it is shown."""
 
 from collections.abc import Iterator
 
@@ -7,14 +7,14 @@ import gradio as gr
 from fscil_demo import limits
 from fscil_demo.evaluation import forgetting
 from fscil_demo.evaluation.walkthrough import Tour
-from fscil_demo.inputs.names import count
+from fscil_demo.inputs.names import count, listed
 from fscil_demo.recognition import explain
-from fscil_demo.ui import markup, widgets
+from fscil_demo.ui import boxes, markup, widgets
 from fscil_demo.ui.call import Call
 from fscil_demo.ui.screen import Screen, Updates
 
-STEPS = ("What it knows", "Something new", "A few photos", "The words", "The graph", "Nothing forgotten")
-_LARGE = 256
+STEPS = ("What it knows", "Something new", "A few photos", "The words", "The graph", "Nothing forgotten", "In a scene")
+_LARGE, _SCENE = 256, 900
 
 
 class WalkthroughTab:
@@ -78,16 +78,16 @@ class WalkthroughTab:
 
     def _show(self, call: Call, step: int) -> Updates:
         tour = call.tab.tour = call.tab.tour or self._example_tour(call, 0)
-        slide = (_knows, _fails, _photos, _words, _graph, _remembers)[step](tour)
+        slide = (_knows, _fails, _photos, _words, _graph, _remembers, _finds)[step](tour)
         call.tab.tour_step, taught = step, step >= 4
-        recognizer = tour.enrollment[0] if taught else tour.before
-        query = (tour.query.feature, tour.answer(recognizer).label)
+        recognizer = tour.scene[0] if step == 6 else tour.enrollment[0] if taught else tour.before
+        query = (tour.query.feature, tour.answer(recognizer).label) if step in (1, 2, 3, 5) else None
         prototype_map, photos = self._screen.services.prototype_map, [shot.jpeg for shot in tour.shots]
         drawn = prototype_map.draw(
             recognizer,
             recognizer.taught[0].name if taught else "",
             photos[-prototype_map.PHOTOS :],
-            query if step in (1, 2, 3, 5) else None,
+            query,
         )
         dots = [
             markup.button(f"{n + 1} {title}", "step", n, "small strong" if n == step else "small")
@@ -172,3 +172,12 @@ def _remembers(tour: Tour) -> str:
     photo = markup.photo(tour.query.jpeg, "The photo to try", _LARGE, style="large")
     shown = markup.row([photo, f'<h3 class="verdict">{markup.name(answer)}</h3>'])
     return _slide(title, "The same photo as before.", shown, table, markup.hint(note))
+
+
+def _finds(tour: Tour) -> str:
+    _, jpeg, found, names = tour.scene
+    marks = [boxes.named(one.box, f"{one.label} ({one.confidence:.0%})") for one in found]
+    seen = len({one.label for one in found} & {*names})
+    title = "It finds them all in a scene" if seen == len(names) else f"It finds {seen} of {len(names)} in a scene"
+    sentence = f"We taught it {listed(names)} from a few photos each, and never showed it this room."
+    return _slide(title, sentence, boxes.photo(jpeg, "A drawn room with several things", _SCENE, marks, "large"))

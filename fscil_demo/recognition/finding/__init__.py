@@ -1,0 +1,1 @@
+"""Finding taught things within a photo. docs/finding.md explains how."""

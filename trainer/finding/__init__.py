@@ -1,0 +1,1 @@
+"""Fitting the three small networks by which things are found in scenes."""
