@@ -13,7 +13,7 @@ _TARGET, _WIDTH = Path(__file__).parent.parent / "docs" / "demo.gif", 1040
 
 
 def main() -> None:
-    """Teach two examples in an empty workspace, ask why, and end on the walkthrough's last step."""
+    """Teach two examples in an empty workspace, find them in the scene, ask why, and end in the walkthrough."""
     frames: list[tuple[Image.Image, int]] = []
     expect.set_options(timeout=600_000)
     with (
@@ -37,8 +37,10 @@ def main() -> None:
             keep("#progress", "Now press Teach", 2000)
             page.click("#teach")
             keep("#progress", f"Taught {name}", 2600)
+        page.get_by_role("button", name="Then find them in a scene").click()
+        keep("#answer", "In this photo", 3000)
         page.get_by_role("button", name="Why?").click()
-        keep("#why", "its words", 2600)
+        keep("#why", "The parts that match", 2600)
         page.get_by_role("tab", name="Walkthrough").click()
         page.get_by_role("button", name="Nothing forgotten").click()
         keep("#slide", "Naive", 3500)

@@ -9,16 +9,17 @@ from PIL import Image
 
 from fscil_demo.inputs.boxes import WHOLE, Box
 from fscil_demo.model.method import Glimpse
-from fscil_demo.recognition.finding.cut_outs import SMALLEST_SCENE, CutOut
+from fscil_demo.recognition.finding.cut_outs import MARGIN, SMALLEST_SCENE, CutOut, crop
 from fscil_demo.recognition.finding.finder import LARGE, Find, Finder, covers, found
 from fscil_demo.recognition.finding.grids import likeness, rim_of
 from fscil_demo.recognition.prediction import Detection, Prediction
 from fscil_demo.recognition.scorer import Scorer
 
-_HINT, _HINT_BESIDE_A_BASE_CLASS = 0.25, 0.48  # from which a photo is worth a search
-_PORTRAIT, _LOOSE_PORTRAIT = 0.8, 0.65  # the cosine with a class's cut-out from which a photo is one of that thing
-_MANY_OBJECTS, _ONE_OBJECT = 0.38, 0.52  # how well the details of a class's views agree
-_FILLING_LEAD = 0.2  # of a class over its backdrop, for a patch to count as the thing
+_HINT = 0.48  # from which a photo of a base class is worth a search
+_OF_THE_THING, _LEAD = 0.6, 0.2  # a patch's likeness to a class, and its lead over that class's backdrop
+_FILLED, _PORTRAIT = 0.25, 0.7  # a photo of a thing has this share of such patches, and this cosine with its cut-out
+_ONE_OBJECT = 0.52  # views whose details agree this well show one object
+_SOME_SUPPORT = 0.25  # the chance that is enough for a kind
 _SURE = 0.9
 _TWINS = 0.85  # two classes with views this alike are one thing in two states
 _SAME_ROOM = 0.7  # the likeness of a photo's rim to a class's backdrop
@@ -58,7 +59,7 @@ class Inquiry:
         if finder is None:
             return self.whole
         if label not in self.scorer.taught_names:
-            return self._overruled(finder) if self._has_hint(finder) else self.whole
+            return self._overruled(finder) if self._is_worth_a_search(finder) else self.whole
         return self._checked(finder, label) if label in finder.names else self.whole
 
     def _overruled(self, finder: Finder) -> Prediction:
@@ -66,9 +67,15 @@ class Inquiry:
         whole = self.whole
         for find in self.finds:
             had_its_say = whole.label or finder.is_large(find.label) or whole.nearest != find.label
-            if find.box.area < LARGE or not had_its_say or find.confidence > _SURE:
+            plausible = find.box.area < LARGE or not had_its_say or find.confidence > _SURE
+            if plausible and not (whole.label and self._named_alone(find) == whole.label):
                 return self._of(find)
         return whole
+
+    def _named_alone(self, find: Find) -> str | None:
+        """The method knows "my mug" from any other cup better than the patches do."""
+        features = self.scorer.method.embed([crop(self.scene(), find.box.widened(MARGIN))])
+        return self.scorer.predict(features)[0].label
 
     def _checked(self, finder: Finder, label: str) -> Prediction:
         """The whole photo was taken for a class that can be searched for. It may show only that class's room."""
@@ -81,24 +88,28 @@ class Inquiry:
             return (
                 self._of(own) if own.box.area < LARGE and not whole.remembered else whole.at(_unless_filling(own.box))
             )
-        if whole.remembered or (best and are_twins(finder, label, best.label)):
+        if (
+            whole.remembered
+            or label in self.scorer.method.base.manifest.classes
+            or (best and are_twins(finder, label, best.label))
+        ):
             return whole
-        return self._of(best) if best else whole.doubted(chance)
+        if best:
+            return self._of(best)
+        loose = self.scorer.is_kind(label) and finder.appearance(label).tightness[1] < _ONE_OBJECT
+        return whole if loose and chance > _SOME_SUPPORT else whole.doubted(chance)
 
     def _needs_no_check(self, finder: Finder, label: str) -> bool:
+        """Say whether the photo is plainly of that thing, or the class is a kind, whose next one may look different."""
         photo, thing = self._as_cut_out, finder.appearance(label)
-        if (resemblance := (thing.features @ photo.feature).max().item()) > _PORTRAIT:
+        own, backdrop = (likeness(photo.patches, bank) for bank in (thing.bank, thing.backdrop))
+        filled = ((own > _OF_THE_THING) & (own > backdrop + _LEAD)).float().mean() > _FILLED
+        if filled and (thing.features @ photo.feature).max() > _PORTRAIT:
             return True
-        backdrop = likeness(photo.patches, thing.backdrop)
-        filled = (likeness(photo.patches, thing.bank) > backdrop + _FILLING_LEAD).float().mean() > LARGE
-        if filled and resemblance > _LOOSE_PORTRAIT:
-            return True
-        elsewhere = bool(backdrop[rim_of(backdrop.shape)].mean() < _SAME_ROOM)
-        kind, agreement = self.scorer.is_kind(label), thing.tightness[1]
-        if finder.is_large(label):
-            # Its photos were of the thing, so the whole photo's answer has not learned a room.
-            return kind or agreement < _ONE_OBJECT or (elsewhere and resemblance > _LOOSE_PORTRAIT)
-        return kind and elsewhere and (len(thing.features) == 1 or agreement < _MANY_OBJECTS)
+        kind, alone = self.scorer.is_kind(label), len(thing.features) == 1
+        if finder.is_large(label):  # its photos were of the thing, so the whole photo's answer has not learned a room
+            return kind or thing.tightness[1] < _ONE_OBJECT
+        return kind and alone and bool(backdrop[rim_of(backdrop.shape)].mean() < _SAME_ROOM)
 
     @property
     def places(self) -> list[Prediction]:
@@ -128,9 +139,8 @@ class Inquiry:
         assert self.glimpse
         return CutOut(WHOLE, self.photo, *self.glimpse)
 
-    def _has_hint(self, finder: Finder) -> bool:
-        needed = _HINT_BESIDE_A_BASE_CLASS if self.whole.label else _HINT
-        return self.searched is not None or finder.hint(self._as_cut_out.patches) > needed
+    def _is_worth_a_search(self, finder: Finder) -> bool:
+        return not self.whole.label or self.searched is not None or finder.hint(self._as_cut_out.patches) > _HINT
 
     def _of(self, find: Find) -> Prediction:
         return prediction_of(find, self.whole.names)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-import torch
 from PIL import Image
 from torch import Tensor
 
@@ -48,8 +47,13 @@ def support_of(method: Method, name: str, shots: Sequence[Shot], description: st
 
 
 def settled(method: Method, shots: Sequence[Shot], known: Views | None = None) -> list[Shot]:
-    """Return the shots ``sighted`` for good, which takes half the memory."""
-    return [replace(shot, glimpse=None) for shot in sighted(method, shots, known)]
+    """Return the shots ``sighted`` for good, with only the views that their class will keep."""
+    seen = [(shot, shot.sighting) for shot in sighted(method, shots, known) if shot.sighting]
+    kept = appearance.joined([(place, sighting.view) for place, (_, sighting) in enumerate(seen)])
+    return [
+        replace(shot, glimpse=None, sighting=replace(sighting, view=appearance.of_photos(kept, [place])))
+        for place, (shot, sighting) in enumerate(seen)
+    ]
 
 
 def sighted(method: Method, shots: Sequence[Shot], known: Views | None = None, again: bool = False) -> list[Shot]:
@@ -60,7 +64,7 @@ def sighted(method: Method, shots: Sequence[Shot], known: Views | None = None, a
         again: look again at those that have one, since other photos have joined them.
     """
     done, places = list(shots), range(len(shots))
-    with_view = {*torch.linspace(0, len(shots) - 1, min(len(shots), _MOST_VIEWS)).round().int().tolist()}
+    with_view = {*_spread([place for place in places if shots[place].box]), *_spread(places)}
     for boxed in (True, False):  # the boxes that were given show what to look for in the other photos
         due = [p for p in places if bool(shots[p].box) == boxed and (again or not shots[p].sighting)]
         for start in range(0, len(due), BATCH):
@@ -72,6 +76,10 @@ def sighted(method: Method, shots: Sequence[Shot], known: Views | None = None, a
         given = [shot.sighting.view for shot in done if shot.box and shot.sighting]
         known = appearance.joined([(0, views) for views in (known or {}, *given)])
     return done
+
+
+def _spread(places: Sequence[int]) -> Sequence[int]:
+    return places[::-1][:: 1 + len(places) // (_MOST_VIEWS + 1)]
 
 
 def survey_of(shots: Sequence[Shot], place: int) -> Survey | None:

@@ -65,7 +65,7 @@ class StoredClass:
     source: str = ""  # the article that the description came from, if any
     photos: tuple[str, ...] = ()  # their ids
     sessions: tuple[int, ...] = ()  # for each photo, when it was taught
-    boxes: tuple[Box | None, ...] = ()  # for each photo, where the thing is, if that is known
+    boxes: tuple[Box | None, ...] = ()  # for each photo, where the teacher said that the thing is
     id: int | None = None  # None until it is saved
     lineage: int = 0  # its identity: the id of its first version, or 0 until that is saved
 

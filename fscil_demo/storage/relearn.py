@@ -12,7 +12,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from fscil_demo.errors import FscilError, PhotoError
-from fscil_demo.inputs.boxes import WHOLE, clean_box
+from fscil_demo.inputs.boxes import WHOLE, Box, clean_box
 from fscil_demo.model.checkpoint import pack
 from fscil_demo.model.method import Method, TaughtClass, UnlearnableError
 from fscil_demo.recognition.finding.appearance import are_sound
@@ -78,11 +78,13 @@ def has_boxes(taught: TaughtClass) -> bool:
     return len(taught.boxes) == len(taught.features)
 
 
-def made_findable(method: Method, taught: TaughtClass, jpegs: Sequence[bytes]) -> TaughtClass:
+def made_findable(
+    method: Method, taught: TaughtClass, jpegs: Sequence[bytes], given: Sequence[Box | None] = ()
+) -> TaughtClass:
     """Return a class with the boxes and views that it lacks. All that was learned of it stays as it is."""
     if len(jpegs) == len(taught.features) and method.patch_tower:
         with contextlib.suppress(PhotoError):
-            support = support_of(method, taught.name, [*Embedder(method).shots(jpegs)])
+            support = support_of(method, taught.name, [*Embedder(method).shots(jpegs, boxes=given)])
             return replace(taught, boxes=support.boxes, views=support.views)
     return replace(taught, boxes=(WHOLE,) * len(taught.features))
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 
 from fscil_demo.errors import FscilError
+from fscil_demo.inputs.boxes import WHOLE, Box
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.model.method import Progress, no_progress
 from fscil_demo.recognition.recognizer import Recognizer
@@ -40,6 +41,12 @@ class State:
             raise FscilError("That class was removed meanwhile, perhaps in another tab.")
         return self.classes[name_key(self.recognizer.find(which).name)]
 
+    def boxes(self) -> dict[str, Box]:
+        """Return where the thing is in each photo, by its id, whether that was given or found."""
+        found = {name_key(one.name): one.boxes for one in self.recognizer.taught}
+        pairs = (zip(one.photos, found.get(key) or one.boxes, strict=False) for key, one in self.classes.items())
+        return {photo: box or WHOLE for each in pairs for photo, box in each}
+
     def lineage_of(self, name: str | None) -> int:
         """Return the identity of the taught class with this name, or 0 if there is none."""
         found = self.classes.get(name_key(clean_name(name))) if name else None
@@ -65,10 +72,6 @@ class State:
                 old = self.classes.get(key, StoredClass(taught.name))
                 shots = [shot for one in parts for shot in one.shots]
                 photos = old.photos + self.keep_photos([shot.jpeg for shot in shots])
-                # A method that cannot look for the thing leaves that to the next base model.
-                boxes = (
-                    taught.boxes[len(old.photos) :] if shots and method.patch_tower else [shot.box for shot in shots]
-                )
                 if len(photos) != len(taught.sessions):
                     raise FscilError(f'The stored photos of "{old.name}" are damaged. Delete it, and teach it again.')
                 self.classes[key] = replace(
@@ -78,7 +81,7 @@ class State:
                     source=[old.source, *(one.source for one in parts if clean_description(one.description))][-1],
                     photos=photos,
                     sessions=taught.sessions,
-                    boxes=(*old.boxes, *boxes),
+                    boxes=(*old.boxes, *(shot.box for shot in shots)),
                 )
 
     def rename(self, old: StoredClass, new_name: str) -> StoredClass:

@@ -3,11 +3,11 @@
 import contextlib
 import copy
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 
 from fscil_demo.errors import FscilError, printable
-from fscil_demo.inputs.boxes import Box
+from fscil_demo.inputs.boxes import WHOLE
 from fscil_demo.inputs.names import clean_description, clean_name, name_key
 from fscil_demo.inputs.photos import Photos, as_list
 from fscil_demo.model.method import Method, Progress, ProgressReport, UnlearnableError, no_progress
@@ -18,10 +18,11 @@ from fscil_demo.recognition.teaching import sighted
 from fscil_demo.storage import erasure
 from fscil_demo.storage.exports import Export
 from fscil_demo.storage.records import Event, StoredClass
-from fscil_demo.storage.relearn import restore, save_learned
+from fscil_demo.storage.relearn import made_findable, restore, save_learned
 from fscil_demo.storage.state import ClassRef, State
 from fscil_demo.storage.workspace_list import DEFAULT, WorkspaceList, workspace_name
 
+_SAME_THING = 0.3  # of their union, for two boxes in one photo
 _OVERTAKEN = "Something else has changed since."
 
 
@@ -74,17 +75,13 @@ class Workspace:
 
         def change(state: State) -> Event:
             name = state.find(right).name if isinstance(right, int) else right
-            places = {
-                id_: box for one in state.classes.values() for id_, box in zip(one.photos, one.boxes, strict=True)
-            }
-            copies = {
-                id_ for id_ in self.history.copies(self.address, shot.jpeg) if _same_thing(places.get(id_), shot.box)
-            }
+            places, copies = state.boxes(), self.history.copies(self.address, shot.jpeg)
+            copies = {id_ for id_ in copies if not shot.box or shot.box.iou(places.get(id_, WHOLE)) > _SAME_THING}
             state.teach([Enrollment(name, sighted(self.method, [shot], state.recognizer.views_of(clean_name(name))))])
             for one in [one for one in state.classes.values() if copies.intersection(one.photos)]:
                 if not copies.issuperset(one.photos) or one.description or self.history.began_as_words(one):
                     with contextlib.suppress(UnlearnableError):
-                        state.drop_photos(one, copies)
+                        self._drop(state, one, copies)
                         continue
                 state.forget(one)
             return Event("enroll", state.find(name).name, 1)
@@ -142,7 +139,7 @@ class Workspace:
                 raise FscilError("That photo is no longer in any class.")
             if len(old.photos) == 1:
                 raise FscilError(f'That is the only photo of "{old.name}". Add another first, or remove the class.')
-            state.drop_photos(old, [photo])
+            self._drop(state, old, [photo])
             return Event("drop", old.name)
 
         return self._step(change)
@@ -245,6 +242,15 @@ class Workspace:
             erasure.erase(self.history, self.address, state.erased)
         return State(step, classes, state.recognizer)
 
+    def _drop(self, state: State, old: StoredClass, photos: Collection[str]) -> None:
+        """A large class has views of only a few photos. If the last of those goes, others take their place."""
+        state.drop_photos(old, photos)
+        taught = state.recognizer.find(old.name)
+        if not taught.views and any(box != WHOLE for box in taught.boxes):
+            left = state.classes[old.key]
+            renewed = made_findable(self.method, taught, self.history.photos(left.photos), left.boxes)
+            state.recognizer = Recognizer(self.method, [renewed if t is taught else t for t in state.recognizer.taught])
+
     def _go_back(self, state: State, step: Event | None) -> str | None:
         """Returns how many of that step's classes were deleted for good, if any."""
         earlier = self._load(step.id or 0 if step else 0)
@@ -256,10 +262,6 @@ class Workspace:
         classes, now = self.history.classes(self.address, step), self._state
         in_memory = {now.classes[name_key(one.name)].id: one for one in now.recognizer.taught}
         return State(step, {one.key: one for one in classes}, restore(self.method, self.history, classes, in_memory))
-
-
-def _same_thing(first: Box | None, second: Box | None) -> bool:
-    return first is None or second is None or first.common(second) > min(first.area, second.area) / 2
 
 
 def _is(one: StoredClass, which: ClassRef) -> bool:

@@ -118,6 +118,28 @@ def test_a_bad_box_changes_nothing(taught):
     assert taught.taught is before
 
 
+def test_a_base_class_that_was_given_photos_of_one_thing_still_knows_the_others(method, real_data):
+    butterflies, recognizer = photo_files(real_data / "photos" / "everyday" / "butterfly")[:4], Recognizer(method)
+    before = [answer.label for answer in recognizer.predict(butterflies)]
+
+    recognizer.enroll("butterfly", drawn("Zorblet"))
+
+    assert [answer.label for answer in recognizer.predict(butterflies)] == before
+    assert before.count("butterfly") > 1
+
+
+def test_a_box_among_many_photos_gets_a_view(method):
+    recognizer, thumbnails = Recognizer(method), [Image.new("RGB", (9, 9))] * 13
+
+    recognizer.enroll(
+        "Quillpod",
+        [*thumbnails[1:], EXAMPLE_SCENE, *thumbnails],
+        boxes=[None] * 12 + [IN_THE_SCENE["Quillpod"]] + [None] * 13,
+    )
+
+    assert recognizer.taught[0].views["photo"].tolist() == [12]
+
+
 def test_textures_use_the_whole_photo(method):
     def stripes(width, angle):
         image = Image.new("RGB", (900, 900), "white")
@@ -203,10 +225,12 @@ def test_a_class_is_learned_again_from_its_stored_photo_and_box_and_its_patches_
 def test_correcting_one_box_leaves_the_photo_s_other_things_alone(workspace):
     (shot,) = workspace.recognizer().shots_for("x", [EXAMPLE_SCENE], [IN_THE_SCENE["Tumblewick"]])
 
+    workspace.enroll("room", [EXAMPLE_SCENE], boxes=[WHOLE])
     workspace.correct(shot, "Wrong")
     workspace.correct(shot, "Tumblewick")
 
-    assert list(workspace.state().classes) == ["zorblet", "quillpod", "tumblewick"]
+    assert list(workspace.state().classes) == ["zorblet", "quillpod", "room", "tumblewick"]
+    workspace.retire("room")
     assert_all_found(workspace.recognizer().detect(EXAMPLE_SCENE)[0])
 
 

@@ -27,6 +27,7 @@ from tests.helpers import (
     write_photos,
 )
 from trainer.cli import main
+from trainer.data.classes import read_descriptions
 from trainer.data.features import FeatureCache
 from trainer.data.statistics import gather
 from trainer.recipe import Recipe, recipe_of
@@ -132,6 +133,13 @@ def test_the_trainer_reads_as_the_app_does_and_never_trains_on_a_test_split(trai
     assert "and 12 more: in the test split" in result.stderr
     base = Recognizer.load(tmp_path / "out").method.base
     assert base.manifest.training_photos + len(base.tensors["probes"]) == 20
+
+
+def test_a_dictionary_of_many_classes_may_have_a_word_that_is_like_one_of_ours(tmp_path, capsys):
+    (tmp_path / "all.json").write_text(json.dumps(dict.fromkeys(["crate", "cardoon", "tench", "goose"], "A thing.")))
+
+    assert read_descriptions(tmp_path / "all.json", ["crate", "carton"]) == {"crate": "A thing."}
+    assert '"cardoon", which is no class, and not "carton"' in capsys.readouterr().err
 
 
 def test_a_misspelt_class_in_the_descriptions_is_refused_and_another_class_is_named(train, data, tmp_path):

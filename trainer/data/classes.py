@@ -79,17 +79,19 @@ def read_text_map(path: Path | None) -> dict[str, str | None]:
 def read_descriptions(path: Path | None, names: list[str]) -> dict[str, str]:
     """Return the descriptions that a JSON file has for these classes, letter case and underscores aside.
 
-    The file may describe other classes too, but not one that looks like a misspelling of an undescribed class.
+    A key that looks like a misspelling of an undescribed class is refused. In a file that has many other classes too, it
+    may well be one of those ("cardoon" is not "carton"), and is only named.
     """
     texts = {name_key(" ".join(name.replace("_", " ").split())): text for name, text in read_text_map(path).items()}
     found = {name: text for name in names if (text := clean_description(texts.get(name_key(name))))}
     unused = sorted(texts.keys() - {*map(name_key, names)})
-    for name in (name for name in names if name_key(name) not in texts):
-        if near := difflib.get_close_matches(name_key(name), unused, 1, _MISSPELT):
-            raise FscilError(
-                f'{path} describes "{near[0]}", which is no class, and not "{name}". '
-                f'Mend the spelling, or add "{name}": null.'
-            )
+    bare = (name for name in names if name_key(name) not in texts)
+    slips = [(name, near) for name in bare for near in difflib.get_close_matches(name_key(name), unused, 1, _MISSPELT)]
+    for name, near in slips:
+        slip = f'{path} describes "{near}", which is no class, and not "{name}".'
+        if 2 * len(slips) >= len(unused):
+            raise FscilError(f'{slip} Mend the spelling, or add "{name}": null.')
+        tqdm.write(printable(slip), sys.stderr)
     if path and not found:
         raise FscilError(f"{path} describes none of the classes. Its keys must be class names, such as {names[0]!r}.")
     if unused:

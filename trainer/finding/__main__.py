@@ -14,6 +14,7 @@ from trainer.finding.fit import fit
 from trainer.finding.scenes import scenes_of
 
 _DECAY_FOR_FEW = 0.012  # with less, the judge would often take a part of a thing for all of it
+_DECAY_FOR_NAMES = 4e-4
 
 
 @click.command(cls=PlainErrors)
@@ -23,7 +24,7 @@ _DECAY_FOR_FEW = 0.012  # with less, the judge would often take a part of a thin
     "--half", multiple=True, metavar="WORD", help="Leave out every second photo of sets with this in their path."
 )
 @click.option("--alike", multiple=True, metavar="WORD", help="Teach the classes of such sets only all together.")
-@click.option("--strangers", required=True, type=FOLDER, help="Photos of other things.")
+@click.option("--strangers", required=True, type=FOLDER, help="Photos of other things, named KIND_ANYTHING.")
 @click.option("--out", required=True, type=FOLDER)
 def main(
     real: tuple[Path, ...],
@@ -46,7 +47,7 @@ def main(
         episodes = Episodes(Recognizer.load().method, sources, tree.photos[::2])
         judges()["locate"] = fit([*episodes.locating()], may_refuse=False, decay=_DECAY_FOR_FEW)
         judges()["propose"] = fit([*episodes.proposing()], may_refuse=True)
-        judges()["name"] = fit([*episodes.naming()], may_refuse=True)
+        judges()["name"] = fit([*episodes.naming()], may_refuse=True, decay=_DECAY_FOR_NAMES)
     with writing(out) as partial:
         partial.write_bytes(packed(judges()))
 

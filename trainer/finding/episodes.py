@@ -1,6 +1,7 @@
 """Teaching and searching annotated sets as the app does, to see which clues were right."""
 
 import functools
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +10,7 @@ import torch
 from PIL import Image, ImageChops, ImageOps, ImageStat
 from torch import Tensor
 
-from fscil_demo.inputs.boxes import Box
+from fscil_demo.inputs.boxes import WHOLE, Box
 from fscil_demo.inputs.files import File
 from fscil_demo.inputs.photos import load_scene
 from fscil_demo.model.method import Method, TaughtClass
@@ -22,7 +23,16 @@ from trainer.finding.fit import Choice
 from trainer.finding.scenes import Scene, draw
 
 _DRAWS = ((3, True), (3, False), (1, True), (3, False))  # photos of each class, and whether their boxes are given
-_MORE_REAL_DRAWS = ((6, True), (3, True), (3, False), (2, True), (3, False), (5, False))
+_MORE_REAL_DRAWS = (
+    (6, True),
+    (3, True),
+    (3, False),
+    (2, True),
+    (3, False),
+    (5, False),
+    (0, True),
+)  # 0 stands for a burst of one photo
+_KINDS = 90
 _REAL_TRIES, _PASTED_TRIES = 14, 5  # photos of a set in each draw
 _SMALL = 0.015  # of the photo
 _RECOLOURED, _OTHER = 36, " in another colour"  # of 255
@@ -107,32 +117,50 @@ class Episodes:
 
     @functools.cached_property
     def _trials(self) -> list[Trial]:
-        trials, rng = [], self._rng
+        trials, rng = [*self._others_of_a_kind()], self._rng
         for source in self._sources:
             for seed, (shots, boxed) in enumerate(_DRAWS + _MORE_REAL_DRAWS * source.real):
-                taught, rest = draw(source.scenes, shots, seed)
-                if not rest:
-                    continue
-                classes = [self._taught(name, scenes, boxed) for name, scenes in taught.items()]
+                taught, rest = draw(source.scenes, max(1, shots), seed)
+                classes = [
+                    self._taught(name, self._shown(name, scenes, not shots, boxed)) for name, scenes in taught.items()
+                ]
                 tried = rest[:_REAL_TRIES] if source.real else [s for s in rest if s.split == "test"][:_PASTED_TRIES]
                 for photo, things in self._tried(tried, shrink=source.real):
-                    small = any(box.area < _SMALL for _, box in things)
-                    sizes = (finder.PATCHES, finder.PATCHES, finder.FINE_PATCHES if small else tracking.PATCHES)
-                    patches = scene_patches(self._tower, photo, rng.choice(sizes))
                     there = [one for one in classes if any(name.removesuffix(_OTHER) == one.name for name, _ in things)]
-                    few = [
-                        rng.sample(there or classes, 1),
-                        rng.sample(classes, rng.choice((1, 2))),
-                    ]
-                    for group in [classes] if source.alike else [classes, *few]:
-                        if group := [one for one in group if one.views]:
-                            wanted = finder.Finder(self._tower, group).wanted(patches)
-                            names = [group[number].name for number in wanted.numbers]
-                            trials.append(Trial(photo, things, Search(patches, wanted), names, source.weight))
+                    few = [rng.sample(there or classes, 1), rng.sample(classes, rng.choice((1, 2)))]
+                    trials += self._searched(photo, things, [classes] + few * (not source.alike), source.weight)
         return trials
 
-    def _taught(self, name: str, scenes: Sequence[Scene], boxed: bool) -> TaughtClass:
-        shots: list[Shot] = [replace(self._shot(scene), box=scene.box_of(name) if boxed else None) for scene in scenes]
+    def _others_of_a_kind(self) -> Iterator[Trial]:
+        """One stranger is taught, alone or beside others. The other photos of its kind show other things."""
+        kinds = [[*files] for _, files in itertools.groupby(self._strangers, lambda file: file.path.stem.split("_")[0])]
+        classes: list[TaughtClass] = []
+        for first, *others in self._rng.sample(kinds, min(len(kinds), _KINDS)):
+            shots = self._burst(Scene(first, None, []), WHOLE)[0][: self._rng.choice((1, 3))]
+            classes.insert(0, self._taught(first.name, shots))
+            for file in others:
+                yield from self._searched(load_scene(file), [], [classes[: self._rng.choice((1, 1, 2, 4))]], weight=2)
+
+    def _searched(
+        self, photo: Image.Image, things: list[tuple[str, Box]], groups: Sequence[Sequence[TaughtClass]], weight: float
+    ) -> Iterator[Trial]:
+        small = any(box.area < _SMALL for _, box in things)
+        sizes = (finder.PATCHES, finder.PATCHES, finder.FINE_PATCHES if small else tracking.PATCHES)
+        patches = scene_patches(self._tower, photo, random.Random(photo.resize((2, 2)).tobytes()).choice(sizes))
+        for group in groups:
+            if findable := [one for one in group if one.views]:
+                wanted = finder.Finder(self._tower, findable).wanted(patches)
+                yield Trial(photo, things, Search(patches, wanted), [findable[n].name for n in wanted.numbers], weight)
+
+    def _shown(self, name: str, scenes: Sequence[Scene], burst: bool, boxed: bool) -> list[Shot]:
+        shots, boxes = [*map(self._shot, scenes)], [scene.box_of(name) for scene in scenes]
+        shots, boxes = self._burst(scenes[0], boxes[0]) if burst else (shots, boxes)
+        return [
+            replace(shot, box=box if boxed and not box.is_empty else None)
+            for shot, box in zip(shots, boxes, strict=True)
+        ]
+
+    def _taught(self, name: str, shots: Sequence[Shot]) -> TaughtClass:
         support = support_of(self._method, name, shots)
         return TaughtClass(name, "", support.features, (), views=support.views)
 

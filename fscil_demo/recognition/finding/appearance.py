@@ -52,7 +52,9 @@ def joined(groups: Sequence[tuple[int, Views]]) -> Views:
     if not shifted:
         return {}
     every = {name: torch.cat([views[name] for views in shifted]) for name in _OTHERS}
-    kept = sorted({*representatives(every["feature"], MOST_VIEWS - 1), len(every["photo"]) - 1})
+    kept = list(range(len(every["photo"])))
+    if len(kept) > MOST_VIEWS:
+        kept = sorted({*representatives(every["feature"], MOST_VIEWS - 1), kept[-1]})
     for name, (_, most) in _BANKS.items():
         patches = min(most // len(kept), *(views[name].shape[1] for views in shifted))
         every[name] = torch.cat([views[name][:, :patches] for views in shifted])

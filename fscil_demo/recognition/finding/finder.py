@@ -153,17 +153,17 @@ class Finder:
 
 
 def found(looks: Sequence[Find]) -> list[Find]:
-    """Return the things that these looks show, the surest first."""
-    return distinct([one for one in looks if one.known >= _FOUND])
-
-
-def distinct(finds: Sequence[Find]) -> list[Find]:
-    """Return the surest of each group of finds that cover each other, the surest first."""
+    """Return the things that these looks show, the surest first. Of looks that cover each other, the surest stays."""
     kept: list[Find] = []
-    for find in sorted(finds, key=lambda find: -find.confidence):
-        if not any(covers(find.box, other.box) for other in kept):
-            kept.append(find)
+    for look in sorted(looks, key=lambda look: -look.confidence):
+        if look.known >= _FOUND and not any(contradicts(other, look) for other in kept):
+            kept.append(look)
     return kept
+
+
+def contradicts(surer: Find, look: Find) -> bool:
+    """Say whether one find speaks against another. A thing is seldom in two places, so a second must be sure."""
+    return covers(surer.box, look.box) or (surer.label == look.label and look.confidence < _SURE)
 
 
 def covers(first: Box, second: Box) -> bool:

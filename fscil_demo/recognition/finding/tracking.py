@@ -7,7 +7,7 @@ from PIL import Image
 from torch import Tensor
 
 from fscil_demo.inputs.boxes import Box
-from fscil_demo.recognition.finding.finder import MOST_LOOKS, Find, Finder, covers
+from fscil_demo.recognition.finding.finder import MOST_LOOKS, Find, Finder, contradicts
 from fscil_demo.recognition.finding.grids import inside
 
 PATCHES = 400  # of a frame
@@ -84,7 +84,7 @@ class Tracker:
         elif track.label:
             track.label = best.label if best.confidence > _TO_REPLACE * track.confidence else track.label
         else:
-            rivals = [other for other in self._tracks if other.label and covers(other.box, find.box)]
+            rivals = [other for other in self._tracks if other.label and contradicts(_shown(other, other.label), best)]
             if all(best.confidence > _TO_REPLACE * other.confidence or other.misses for other in rivals):
                 track.label, track.box = best.label, find.box
                 for other in rivals:

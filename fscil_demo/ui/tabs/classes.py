@@ -1,9 +1,10 @@
 """The tab of classes: the visitor's own, to change, and the base classes, to browse."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 import gradio as gr
 
+from fscil_demo.inputs.boxes import Box
 from fscil_demo.inputs.names import name_key, taught_from
 from fscil_demo.storage.records import Event, StoredClass
 from fscil_demo.ui import boxes, markup, widgets
@@ -54,7 +55,8 @@ class ClassesTab:
         classes = state.classes
         found = [one for key, one in reversed(classes.items()) if wanted in key]
         found.sort(key=lambda one: one.key != wanted)
-        own = "".join(self._card(call, one, whole=one.key == wanted) for one in found[:_LISTED])
+        places = state.boxes()
+        own = "".join(self._card(call, one, places, whole=one.key == wanted) for one in found[:_LISTED])
         if len(found) > _LISTED:
             own += markup.hint(f"and {len(found) - _LISTED:,} more. Search to find them.")
         empty = (
@@ -69,10 +71,9 @@ class ClassesTab:
         }
         return {**shown, **self._screen.header(call.workspace)}
 
-    def _card(self, call: Call, one: StoredClass, whole: bool) -> str:
+    def _card(self, call: Call, one: StoredClass, places: Mapping[str, Box], whole: bool) -> str:
         ids = one.photos if whole else one.photos[-_PHOTOS:]
         jpegs = call.workspace.history.photos(ids)
-        places = dict(zip(one.photos, one.boxes, strict=True))
         photos = [
             boxes.photo(
                 jpeg, "", _SIDE, [boxes.plain(places[id_]), markup.remover("drop", id_, f"a photo of {one.name}")]

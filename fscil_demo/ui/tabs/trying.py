@@ -109,9 +109,9 @@ class TryCard:
         yield shown | {self.answer: problems + shown[self.answer]}
         yield self._see.show_map(call)
         if tried.inquiry and call.tab.tried is tried:
-            shown = self.show(call, only_mine)
-            if len(tried.places) > 1:
-                yield {self.answer: problems + shown[self.answer]}
+            searched = self.show(call, only_mine)[self.answer]
+            if searched != shown[self.answer]:
+                yield {self.answer: problems + searched}
 
     def _again(self, call: Call, only_mine: bool) -> Updates:
         return self.show(call, only_mine) | self._see.show_map(call)
@@ -195,7 +195,7 @@ def _answered(call: Call, state: State, tried: Tried, question: object, answers:
         call.visit.record([shot.file for shot in tried.shots], answers)
     tried.question, tried.answers, tried.inquiry = question, [*answers], None
     tried.places, tried.chosen = [*answers[:1]], 0
-    tried.lineages |= {*map(state.lineage_of, {one.label for one in answers})} - {0}
+    tried.lineages |= {*map(state.lineage_of, {one.nearest for one in answers})} - {0}
 
 
 def _the_place(call: Call) -> tuple[Shot, Prediction]:
