@@ -157,10 +157,10 @@ def test_the_api_takes_boxes_and_gives_detections(public):
         client.predict("Zorblet", scene, boxes=[[0.5, 0.5, 0.5, 0.9]], api_name="/enroll")
     assert "Zorblet" not in client.predict(api_name="/classes")
 
-    client.predict("Zorblet", scene, boxes=[IN_THE_SCENE["Zorblet"]], api_name="/enroll")
+    for name, box in IN_THE_SCENE.items():
+        client.predict(name, scene, boxes=[box], api_name="/enroll")
 
     (found,), (answer,) = (client.predict(scene, api_name=name) for name in ("/detect", "/predict"))
     client.close()
-    (thing,) = found["detections"]
-    assert (found["file"], thing["label"], answer["label"]) == ("scene.jpg", "Zorblet", "Zorblet")
-    assert all(Box(*each["box"]).iou(IN_THE_SCENE["Zorblet"]) > 0.5 for each in (thing, answer))
+    assert (found["file"], sorted(one["label"] for one in found["detections"])) == ("scene.jpg", list(IN_THE_SCENE))
+    assert all(Box(*one["box"]).iou(IN_THE_SCENE[one["label"]]) > 0.5 for one in (*found["detections"], answer))

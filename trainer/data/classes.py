@@ -79,8 +79,8 @@ def read_text_map(path: Path | None) -> dict[str, str | None]:
 def read_descriptions(path: Path | None, names: list[str]) -> dict[str, str]:
     """Return the descriptions that a JSON file has for these classes, letter case and underscores aside.
 
-    A key that looks like a misspelling of an undescribed class is refused. In a file that has many other classes too, it
-    may well be one of those ("cardoon" is not "carton"), and is only named.
+    A key that looks like a misspelling of an undescribed class is refused. In a file that has many other classes too,
+    it may well be one of those ("cardoon" is not "carton"), and is only named.
     """
     texts = {name_key(" ".join(name.replace("_", " ").split())): text for name, text in read_text_map(path).items()}
     found = {name: text for name in names if (text := clean_description(texts.get(name_key(name))))}
