@@ -9,7 +9,7 @@ from PIL import Image
 
 from fscil_demo.inputs.boxes import WHOLE, Box
 from fscil_demo.model.method import Glimpse
-from fscil_demo.recognition.finding.cut_outs import MARGIN, SMALLEST_SCENE, CutOut, crop
+from fscil_demo.recognition.finding.cut_outs import SMALLEST_SCENE, CutOut, picture_of
 from fscil_demo.recognition.finding.finder import LARGE, Find, Finder, covers, found
 from fscil_demo.recognition.finding.grids import likeness, rim_of
 from fscil_demo.recognition.prediction import Detection, Prediction
@@ -74,7 +74,7 @@ class Inquiry:
 
     def _named_alone(self, find: Find) -> str | None:
         """The method knows "my mug" from any other cup better than the patches do."""
-        features = self.scorer.method.embed([crop(self.scene(), find.box.widened(MARGIN))])
+        features = self.scorer.method.embed([picture_of(self.scene(), find.box)])
         return self.scorer.predict(features)[0].label
 
     def _checked(self, finder: Finder, label: str) -> Prediction:

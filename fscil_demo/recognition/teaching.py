@@ -14,7 +14,7 @@ from fscil_demo.model.encoders.towers import BATCH
 from fscil_demo.model.method import Method
 from fscil_demo.recognition.finding import appearance
 from fscil_demo.recognition.finding.appearance import Views, from_int8
-from fscil_demo.recognition.finding.cut_outs import MARGIN, SMALLEST_SCENE, CutOut, crop, cut_outs
+from fscil_demo.recognition.finding.cut_outs import SMALLEST_SCENE, CutOut, cut_outs, picture_of
 from fscil_demo.recognition.finding.finder import LARGE
 from fscil_demo.recognition.finding.locating import Survey
 from fscil_demo.recognition.finding.naming import tightened
@@ -137,7 +137,7 @@ def _sightings(method: Method, pending: Sequence[_Guess]) -> list[Sighting]:
                 appearance.view_of(cuts[row], boxes[row], one.survey.patches) if one.survey and one.with_view else {}
             )
         apart = [row for row in apart if _is_apart(pending[row], boxes[row], cuts[row])]
-    pictures = [crop(pending[row].scene, boxes[row].widened(MARGIN)) for row in apart]
+    pictures = [picture_of(pending[row].scene, boxes[row]) for row in apart]
     features = dict(zip(apart, method.embed(pictures), strict=True))
     return [
         Sighting(boxes[row], features.get(row, one.shot.feature), views[row], one.box)

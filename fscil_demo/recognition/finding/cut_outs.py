@@ -79,6 +79,11 @@ def crop(photo: Image.Image, frame: Box) -> Image.Image:
     return photo.crop((math.floor(left), math.floor(top), math.ceil(right), math.ceil(bottom)))
 
 
+def picture_of(photo: Image.Image, box: Box) -> Image.Image:
+    """Return a box with its margin, which is how the encoders are shown a thing."""
+    return crop(photo, box.widened(MARGIN))
+
+
 def cut_outs(tower: ImageTower, places: Sequence[tuple[Image.Image, Box]]) -> list[CutOut]:
     """Look at each box, with its margin."""
     if not places:

@@ -9,7 +9,7 @@ from fscil_demo.errors import FscilError
 from fscil_demo.inputs.boxes import clean_box
 from fscil_demo.inputs.names import count
 from fscil_demo.inputs.photos import load_scene
-from fscil_demo.recognition.finding.cut_outs import MARGIN, crop
+from fscil_demo.recognition.finding.cut_outs import picture_of
 from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.shots import Shot, features_of
 from fscil_demo.storage.state import ClassRef, State
@@ -138,7 +138,7 @@ class TryCard:
         call.visit.reading(1)
         self.show(call, only_mine)
         state = call.workspace.state()
-        (inquiry,) = state.recognizer.inquiries([crop(load_scene(shot.jpeg), box.widened(MARGIN))], bool(only_mine))
+        (inquiry,) = state.recognizer.inquiries([picture_of(load_scene(shot.jpeg), box)], bool(only_mine))
         others = [place for place in tried.places if place.box and place.box.iou(box) < 0.5]
         tried.places, tried.chosen = [*others, inquiry.prediction.at(box)], len(others)
         tried.lineages |= {state.lineage_of(inquiry.prediction.nearest)} - {0}

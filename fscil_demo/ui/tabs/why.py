@@ -2,7 +2,7 @@
 
 from fscil_demo.inputs.photos import load_scene
 from fscil_demo.recognition import explain
-from fscil_demo.recognition.finding.cut_outs import MARGIN, crop
+from fscil_demo.recognition.finding.cut_outs import picture_of
 from fscil_demo.recognition.prediction import Prediction
 from fscil_demo.recognition.shots import Shot
 from fscil_demo.ui import boxes, markup
@@ -15,7 +15,7 @@ def reasons(call: Call, shot: Shot, answer: Prediction, only_mine: bool) -> str:
     """Return the reasons for the answer that is shown for a photo, or for one box of it."""
     state, scene, top, parts = call.workspace.state(), load_scene(shot.jpeg), answer.nearest, []
     recognizer = state.recognizer
-    feature = recognizer.embed(crop(scene, answer.box.widened(MARGIN)))[0] if answer.box else shot.feature
+    feature = recognizer.embed(picture_of(scene, answer.box))[0] if answer.box else shot.feature
     why = explain.explain(recognizer, feature, only_mine)
     if answer.label is None and why.answer.label == top:
         parts.append(markup.hint(f"The place looks like that of {top}, but {top} itself is not to be seen."))
